@@ -1,0 +1,1 @@
+"""Speech recognisers, the loop that trains them, and decoding."""

@@ -1,0 +1,140 @@
+"""Whisper as a `Recogniser`."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import torch
+from transformers import WhisperForConditionalGeneration, WhisperProcessor
+from transformers.convert_slow_tokenizer import bytes_to_unicode
+
+from xfer_assets.asr.recogniser import Clip, Hypothesis
+from xfer_assets.asr.whisper_packing import PACKED_ATTENTION, encode, teacher_force
+from xfer_assets.asr.whisper_search import greedy_search
+from xfer_assets.corpus import audio
+from xfer_assets.corpus.text import tidy
+from xfer_assets.errors import XferError, suggest
+from xfer_assets.study.settings import WHISPER_SECONDS, Window
+
+# With much less silence than this after the speech, a tuned model loops.
+MARGIN_SECONDS = 1.3
+# Fast speech has about 20 characters a second. A bound in tokens would be unfair to scripts
+# in which one character takes three tokens.
+MAX_CHARACTERS_PER_SECOND = 30
+SPARE_CHARACTERS = 30
+DECODING_BATCH = 32
+# Few enough for the activations to stay in the processor's cache.
+ENCODING_BATCH = 4
+TINY_WIDTH, TINY_LEARNING_RATE = 384, 2e-4
+
+
+def window_seconds(duration: float, window: Window) -> int:
+    """What the encoder hears. It follows from the clip alone, never from its batch."""
+    if duration > WHISPER_SECONDS:
+        raise XferError(f"Whisper hears {WHISPER_SECONDS} s at most, and a clip has {duration:.1f} s.")
+    return min(math.ceil(duration + MARGIN_SECONDS), WHISPER_SECONDS) if window == "short" else window
+
+
+class Whisper:
+    def __init__(self, folder: Path, language_token: str, window: Window) -> None:
+        self.module = WhisperForConditionalGeneration.from_pretrained(
+            folder, dtype=torch.float32, use_safetensors=True, attn_implementation=PACKED_ATTENTION
+        )
+        self.processor = WhisperProcessor.from_pretrained(folder)
+        self.tokenizer = self.processor.tokenizer
+        self.language_token, self.window = language_token, window
+        self.end: int = self.tokenizer.convert_tokens_to_ids("<|endoftext|>")
+        # Training and decoding both start from this one prefix.
+        self.prefix: list[int] = self.tokenizer.convert_tokens_to_ids(
+            ["<|startoftranscript|>", f"<|{language_token}|>", "<|transcribe|>", "<|notimestamps|>"]
+        )
+        languages = [token.strip("<|>") for token in getattr(self.module.generation_config, "lang_to_id", {})]
+        if not languages:
+            raise XferError(f"{folder} is not a multilingual Whisper: it has no language tokens.")
+        if language_token not in languages:
+            raise XferError(f"{folder} has no language token '{language_token}'. {suggest(language_token, languages)}")
+        # The sinusoids are not learned, but loading a checkpoint marks them as trainable.
+        self.module.model.encoder.embed_positions.requires_grad_(False)
+
+    @property
+    def default_learning_rate(self) -> float:
+        return TINY_LEARNING_RATE * (TINY_WIDTH / self.module.config.d_model) ** 2
+
+    def labels(self, text: str) -> list[int]:
+        """What the model learns to write after the prefix. Whisper was taught to begin with a space."""
+        return [
+            *self.tokenizer.encode(f" {text}", add_special_tokens=False, split_special_tokens=True),
+            self.end,
+        ]
+
+    def can_learn(self, clip: Clip) -> bool:
+        return len(self.prefix) + len(self.labels(clip.text)) <= self.module.config.max_target_positions
+
+    def features(self, clip: Clip) -> torch.Tensor:
+        batch = self.processor.feature_extractor(
+            audio.load(clip.audio),
+            sampling_rate=audio.SAMPLE_RATE,
+            max_length=window_seconds(clip.duration, self.window) * audio.SAMPLE_RATE,
+            return_tensors="pt",
+        )
+        return batch.input_features[0].to(self.module.device)
+
+    def _encode(self, clips: Sequence[Clip]) -> tuple[torch.Tensor, list[int]]:
+        # Spectrograms span more orders of magnitude than bf16 resolves.
+        with torch.autocast("cpu", enabled=False):
+            features = [self.features(clip) for clip in clips]
+        return encode(self.module.model.encoder, features)
+
+    def loss(self, clips: Sequence[Clip]) -> torch.Tensor:
+        labels = [self.labels(clip.text) for clip in clips]
+        inputs = [self.prefix + tokens[:-1] for tokens in labels]
+        states = teacher_force(self.module.model.decoder, inputs, *self._encode(clips))
+        logits = self.module.proj_out(torch.cat([clip[len(self.prefix) - 1 :] for clip in states]))
+        targets = torch.tensor([token for tokens in labels for token in tokens], device=logits.device)
+        return torch.nn.functional.cross_entropy(logits, targets)
+
+    @cached_property
+    def _characters_in_token(self) -> list[int]:
+        """A character is counted at its first UTF-8 byte."""
+        continuations = {ord(symbol): None for byte, symbol in bytes_to_unicode().items() if byte >> 6 == 0b10}
+        pieces = self.tokenizer.convert_ids_to_tokens(list(range(self.end)))
+        return [*(len(piece.translate(continuations)) for piece in pieces), 0]
+
+    def decode(self, clips: Sequence[Clip]) -> Iterator[tuple[int, Hypothesis]]:
+        # Only control tokens and timestamps follow end-of-text. No text token is ever suppressed.
+        projection = self.module.proj_out.weight[: self.end + 1]
+        if torch.is_autocast_enabled(projection.device.type):
+            projection = projection.to(torch.get_autocast_dtype(projection.device.type))
+        by_duration = iter(sorted(range(len(clips)), key=lambda index: clips[index].duration))
+        while indices := list(islice(by_duration, DECODING_BATCH)):
+            batch = [clips[index] for index in indices]
+            encoded: tuple[torch.Tensor, ...] = ()
+            for start in range(0, len(batch), ENCODING_BATCH):
+                states, frames = self._encode(batch[start : start + ENCODING_BATCH])
+                encoded += states[0].split(frames)
+            budgets = [int(clip.duration * MAX_CHARACTERS_PER_SECOND) + SPARE_CHARACTERS for clip in batch]
+            found = greedy_search(
+                self.module.model.decoder,
+                projection,
+                encoded,
+                self.prefix,
+                self._characters_in_token,
+                budgets,
+            )
+            for index, (tokens, cut_off) in zip(indices, found, strict=True):
+                text = self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
+                yield index, Hypothesis(tidy(text), cut_off)
+
+    def save(self, folder: Path) -> None:
+        """An ordinary transformers folder, whose `generate` uses our prefix and may write any text."""
+        self.module.generation_config.update(
+            language=self.language_token,
+            task="transcribe",
+            forced_decoder_ids=None,
+            begin_suppress_tokens=None,
+            suppress_tokens=list(range(self.end + 1, self.prefix[-1] + 1)),
+        )
+        self.module.save_pretrained(folder)
+        self.processor.save_pretrained(folder)

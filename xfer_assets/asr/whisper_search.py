@@ -1,0 +1,58 @@
+"""Greedy search for Whisper, in which finished transcripts leave the batch."""
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+from transformers import DynamicCache, EncoderDecoderCache
+from transformers.models.whisper.modeling_whisper import WhisperDecoder
+
+# Dropping rows copies the whole cache, so it waits until this share of them has finished.
+DROP_AT_SHARE = 0.25
+
+
+def greedy_search(
+    decoder: WhisperDecoder,
+    projection: torch.Tensor,
+    encoded: tuple[torch.Tensor, ...],
+    prefix: list[int],
+    characters_in_token: list[int],
+    character_budgets: list[int],
+) -> list[tuple[list[int], bool]]:
+    """Each clip's tokens, and whether they were cut off before the model ended them.
+
+    The last row of `projection` is end-of-text; the rows before it are all the text tokens.
+    """
+    end, device = len(projection) - 1, projection.device
+    memory = pad_sequence(list(encoded), batch_first=True)
+    frames = torch.tensor([len(states) for states in encoded], device=device)
+    audible = (torch.arange(memory.shape[1], device=device) < frames[:, None])[:, None, None]
+    cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
+
+    written: list[list[int]] = [[] for _ in encoded]
+    budgets, cut_off = list(character_budgets), [True] * len(encoded)
+    clips = list(range(len(encoded)))
+    unfinished = set(clips)
+    ids = torch.full((len(clips),), prefix[0], device=device)
+    for position in range(decoder.max_target_positions - 1):
+        hidden = (decoder.embed_tokens(ids) + decoder.embed_positions.weight[position])[:, None]
+        for layer in decoder.layers:
+            hidden = layer(hidden, None, memory, encoder_attention_mask=audible, cache=cache)
+        if position + 1 < len(prefix):
+            ids = torch.full_like(ids, prefix[position + 1])
+            continue
+        ids = torch.nn.functional.linear(decoder.layer_norm(hidden)[:, 0], projection).argmax(dim=-1)
+        for clip, token in zip(clips, ids.tolist(), strict=True):
+            if clip not in unfinished:
+                continue
+            cut_off[clip] = token != end
+            budgets[clip] -= characters_in_token[token]
+            if token == end or budgets[clip] < 0:
+                unfinished.remove(clip)
+            else:
+                written[clip].append(token)
+        if not unfinished:
+            break
+        if len(unfinished) <= (1 - DROP_AT_SHARE) * len(clips):
+            rows = torch.tensor([row for row, clip in enumerate(clips) if clip in unfinished], device=device)
+            cache.batch_select_indices(rows)
+            clips, ids, audible = sorted(unfinished), ids[rows], audible[rows]
+    return list(zip(written, cut_off, strict=True))

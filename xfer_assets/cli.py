@@ -1,0 +1,174 @@
+"""The `xfer` command. Each command imports what it needs, so that `--help` is instant."""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from xfer_assets.errors import XferError
+
+_study_argument = click.argument("study", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (XferError, PermissionError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+def _answer(as_json: bool, facts: dict[str, Any], lines: list[str]) -> None:
+    click.echo(json.dumps(facts, indent=1, allow_nan=False) if as_json else "\n".join(lines))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="xfer")
+def main() -> None:
+    """Cross-lingual transfer studies for low-resource speech recognition.
+
+    All state lies under XFER_HOME (default ./.xfer).
+    """
+
+
+@main.command()
+@click.argument("corpus", type=click.Path(path_type=Path))
+@click.option("--format", type=click.Choice(["audio_folder", "common_voice"]), help="Recognised if left out.")
+@_json_option
+def inspect(corpus: Path, format: str | None, as_json: bool) -> None:
+    """Read one corpus under the default filters. Nothing is stored."""
+    import pandas as pd
+
+    from xfer_assets.corpus.formats import read_corpus
+    from xfer_assets.corpus.ingest import apply_filters, ingest, list_content, summarise
+    from xfer_assets.study.settings import Filters
+
+    readable, unreadable = ingest(list_content(read_corpus(corpus, format)), store=None)
+    kept, filtered = apply_filters(readable, Filters())
+    dropped = pd.concat([unreadable, filtered])
+    facts = summarise(kept, dropped)
+    lines = ["{utterances} utterances, {hours:.2f} hours, {speakers} named speakers".format(**facts)]
+    for reason, rows in dropped.groupby("reason"):
+        lines.append(f"rejected, {reason}: {len(rows)} (such as {', '.join(rows['utterance_id'][:3])})")
+    _answer(as_json, facts | {"rejections": dropped[["utterance_id", "reason"]].to_dict("records")}, lines)
+
+
+@main.command()
+@_study_argument
+@click.option("--design", is_flag=True, help="Count the grid without reading any data.")
+@_json_option
+def plan(study: Path, design: bool, as_json: bool) -> None:
+    """Show what `run` would do, and why."""
+    from xfer_assets.steps.models import TrainingStep
+    from xfer_assets.store import Store
+    from xfer_assets.study.feasibility import require_feasible
+    from xfer_assets.study.freshness import Freshness
+    from xfer_assets.study.loading import load_study
+    from xfer_assets.study.plan import Plan
+
+    graph = Plan(load_study(study))
+    models = sum(isinstance(step, TrainingStep) for step in graph.steps)
+    facts: dict[str, Any] = {"experiments": graph.design(), "distinct_models": models, "outdated": None}
+    lines = [
+        "{name}: {auxiliary_models} auxiliary and {target_models} target models".format(**experiment)
+        for experiment in facts["experiments"]
+    ]
+    lines.append(f"{models} distinct models in all.")
+    if not design:
+        freshness = Freshness(graph.study.name, Store())
+        reasons = {step: reason for step in graph.steps if (reason := freshness.status(step).reason)}
+        require_feasible(graph, freshness.artifacts)
+        partitions = [{"asset": s.asset, "partition": s.partition, "reason": why} for s, why in reasons.items()]
+        facts |= {"outdated": len(reasons), "partitions": partitions}
+        lines += [f"  {step.label}: {reason}" for step, reason in reasons.items()]
+        lines.append(f"{len(reasons)} of {len(graph.steps)} partitions are outdated.")
+    _answer(as_json, facts, lines)
+
+
+@main.command()
+@_study_argument
+@_json_option
+def run(study: Path, as_json: bool) -> None:
+    """Bring a study up to date, and print its results."""
+    from xfer_assets.defs.running import run_study
+    from xfer_assets.report.summary import results_table
+    from xfer_assets.report.terminal import format_table
+    from xfer_assets.steps.marts import MARTS
+    from xfer_assets.steps.report import REPORT_FILE
+    from xfer_assets.steps.step import table_of
+    from xfer_assets.store import Store
+    from xfer_assets.study.loading import load_study
+    from xfer_assets.study.plan import Plan
+
+    graph, store = Plan(load_study(study)), Store()
+    store.remember_study(graph.study.name, study)
+    outcome = run_study(graph, store)
+    report = outcome.artifacts[graph.report]
+    marts = {name: table_of(outcome.artifacts[graph.marts], name) for name in MARTS}
+    facts: dict[str, Any] = {
+        "materialized": len(outcome.materialized),
+        "trained": len(outcome.trained),
+        "report": str(report.folder / REPORT_FILE),
+        "verdicts": [
+            verdict | {"folder": str(outcome.model_folder(verdict["model"]))} for verdict in report.facts["verdicts"]
+        ],
+        "notes": report.facts["notes"],
+        "results": marts["results"].to_dict("records"),
+    }
+    lines = [format_table(results_table(**marts), ("experiment", "source")), "", *facts["notes"], ""]
+    lines += ["{experiment}: {text}\nModel: {folder}\n".format(**verdict) for verdict in facts["verdicts"]]
+    lines.append(
+        "Materialized {materialized} partitions and trained {trained} models.\nReport: {report}".format(**facts)
+    )
+    _answer(as_json, facts, lines)
+
+
+@main.command()
+@_json_option
+@click.pass_context
+def demo(context: click.Context, as_json: bool) -> None:
+    """Make the built-in study, on synthetic speech, and run it."""
+    from xfer_assets.demo.study import make_demo
+    from xfer_assets.store import Store
+
+    study = make_demo(Store())
+    click.echo(f"The demo's speech is synthetic (eSpeak NG). Its study file is {study}", err=True)
+    context.invoke(run, study=study, as_json=as_json)
+
+
+@main.command()
+@click.argument("studies", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+def ui(studies: tuple[Path, ...], port: int) -> None:
+    """Serve Dagster's UI on 127.0.0.1. Without STUDIES, it shows those that have been run."""
+    from xfer_assets.defs.instance import instance_folder
+    from xfer_assets.shipped import shipped
+    from xfer_assets.store import Store
+    from xfer_assets.study.loading import load_studies, studies_to_show
+
+    store = Store()
+    paths = studies or studies_to_show(store)
+    # A mistake is easier to read here than in a failed code location.
+    load_studies(paths)
+    os.environ.update(
+        XFER_HOME=str(store.home),
+        XFER_STUDIES=os.pathsep.join(str(path.resolve()) for path in paths),
+        DAGSTER_HOME=str(instance_folder(store)),
+    )
+    # A shell starts background jobs with SIGINT ignored, and Dagster needs that signal to stop.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    arguments = [
+        "dev",
+        "--workspace",
+        str(shipped("workspace.yaml")),
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
+    os.execv(sys.executable, [sys.executable, "-m", "dagster", *arguments])

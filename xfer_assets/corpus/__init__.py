@@ -1,0 +1,1 @@
+"""Corpora: reading them, storing their audio, and splitting them."""

@@ -1,0 +1,20 @@
+"""Dagster's entry point: the assets of every study in `XFER_STUDIES`."""
+
+import dagster as dg
+
+from xfer_assets.defs.assets import step_assets
+from xfer_assets.defs.marts import mart_assets
+from xfer_assets.store import Store
+from xfer_assets.study.loading import load_studies, studies_to_show
+from xfer_assets.study.plan import Plan
+
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    store = Store()
+    plans = [Plan(study) for study in load_studies(studies_to_show(store))]
+    return dg.Definitions(
+        assets=[asset for plan in plans for asset in (*step_assets(plan, store), mart_assets(plan, store))],
+        # A process for each step would spend seconds on imports.
+        executor=dg.in_process_executor,
+    )

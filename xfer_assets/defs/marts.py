@@ -1,0 +1,87 @@
+"""The dbt models as assets, and their tests as asset checks."""
+
+import json
+import shutil
+import sysconfig
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from dagster_dbt import DagsterDbtTranslator, DbtCliResource, dbt_assets
+from dbt.version import __version__ as dbt_version
+
+from xfer_assets.defs.keys import asset_key, identifier
+from xfer_assets.defs.metadata import materialization_metadata, schema_metadata
+from xfer_assets.steps.marts import MARTS, copy_project, project_digest
+from xfer_assets.store import Json, Store, publish_folder
+from xfer_assets.study.freshness import Freshness
+from xfer_assets.study.plan import Plan
+
+
+class _Translator(DagsterDbtTranslator):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__()
+        self._plan = plan
+
+    def get_asset_key(self, dbt_resource_props: Mapping[str, Any]) -> dg.AssetKey:
+        return asset_key(self._plan, dbt_resource_props["name"])
+
+    def get_group_name(self, dbt_resource_props: Mapping[str, Any]) -> str:
+        return identifier(self._plan, self._plan.marts.area)
+
+    def get_metadata(self, dbt_resource_props: Mapping[str, Any]) -> Mapping[str, Any]:
+        schema = MARTS.get(dbt_resource_props["name"])
+        return schema_metadata(schema) if schema else {}
+
+
+def _dbt(project: Path) -> DbtCliResource:
+    # The environment that holds xfer need not be on PATH.
+    executable = shutil.which("dbt", path=sysconfig.get_path("scripts")) or "dbt"
+    return DbtCliResource(project_dir=project, profiles_dir=project, dbt_executable=executable)
+
+
+def _parsed_project(store: Store) -> Path:
+    """dbt's `target` folder, made once for each version of the project."""
+
+    def parse(folder: Path) -> None:
+        copy_project(folder)
+        _dbt(folder).cli(["--quiet", "parse"], target_path=folder / "target").wait()
+
+    store.create()
+    folder = store.cache / "dbt" / f"{dbt_version}-{project_digest()}"
+    publish_folder(folder, parse)
+    return folder / "target"
+
+
+def mart_assets(plan: Plan, store: Store) -> dg.AssetsDefinition:
+    parsed, translator = _parsed_project(store), _Translator(plan)
+    manifest = json.loads((parsed / "manifest.json").read_bytes())
+
+    def build(project: Path) -> Json:
+        """A failed dbt test raises, so that nothing is published."""
+        (project / "target").mkdir()
+        shutil.copy(parsed / "partial_parse.msgpack", project / "target")
+        invocation = _dbt(project).cli(
+            ["build"], manifest=manifest, dagster_dbt_translator=translator, target_path=project / "target"
+        )
+        checks = [event for event in invocation.stream() if isinstance(event, dg.AssetCheckEvaluation)]
+        return {"dbt_tests": {check.check_name: check.passed for check in checks}}
+
+    @dbt_assets(manifest=manifest, name=identifier(plan, "marts"), dagster_dbt_translator=translator)
+    def marts(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+        # The marts take a second and are published together, whichever of them was selected.
+        result = Freshness(plan.study.name, store).materialize(replace(plan.marts, dbt_build=build))
+        for name in MARTS:
+            if asset_key(plan, name) in context.selected_asset_keys:
+                yield dg.MaterializeResult(
+                    asset_key=asset_key(plan, name),
+                    data_version=dg.DataVersion(result.artifact.fingerprint),
+                    metadata=materialization_metadata(result, {}, name),
+                )
+        passed = result.artifact.facts["dbt_tests"]
+        for check in context.selected_asset_check_keys:
+            yield dg.AssetCheckResult(asset_key=check.asset_key, check_name=check.name, passed=passed[check.name])
+
+    return marts

@@ -1,0 +1,163 @@
+"""Every table that xfer stores. Each states its grain, and is validated before it is published."""
+
+import pandas as pd
+import pandera.pandas as pa
+
+from xfer_assets.study.settings import SPLITS
+
+UNITS = ("speaker", "recording", "utterance", "corpus")
+
+
+class Table(pa.DataFrameModel):
+    class Config:
+        coerce = True
+        strict = "filter"
+
+
+class Utterances(Table):
+    """One row for each utterance whose audio could be read."""
+
+    utterance_id: str = pa.Field(unique=True, description="The audio file, as the corpus names it.")
+    recording_id: str = pa.Field(description="The session that the utterance is part of.")
+    audio_id: str = pa.Field(unique=True, description="Hash of the source audio file.")
+    speaker: str = pa.Field(description="Empty where the corpus does not say.")
+    duration: float = pa.Field(gt=0, description="Seconds.")
+    text: str = pa.Field(description="As written, in NFC.")
+    corpus_split: str = pa.Field(description="The corpus's own split, or empty.")
+
+
+class Dropped(Table):
+    """One row for each row of the corpus that is not used."""
+
+    utterance_id: str
+    text: str
+    reason: str = pa.Field(str_length={"min_value": 1})
+
+
+class Ledger(Table):
+    """One row for each utterance ever placed, in the order in which volumes take them."""
+
+    utterance_id: str
+    audio_id: str = pa.Field(unique=True)
+    speaker_key: str = pa.Field(description="Hashed, like the other keys, so that a ledger holds no transcripts.")
+    recording_key: str
+    sentence_key: str
+    split: str = pa.Field(isin=SPLITS)
+    test_unit: str = pa.Field(isin=UNITS, description="What is held out whole for testing.")
+    validation_unit: str = pa.Field(isin=UNITS)
+
+
+class SplitUtterances(Utterances):
+    """One row for each utterance in use, in the order in which volumes take them."""
+
+    split: str = pa.Field(isin=SPLITS)
+
+    @pa.dataframe_check(error="train, validation and test each have an utterance")
+    @classmethod
+    def no_split_is_empty(cls, table: pd.DataFrame) -> bool:
+        return set(table["split"]) == set(SPLITS)
+
+
+class History(Table):
+    """One row for each epoch of a training."""
+
+    epoch: int = pa.Field(unique=True, ge=1)
+    step: int = pa.Field(ge=1)
+    loss: float = pa.Field(ge=0)
+    seconds: float = pa.Field(ge=0, description="Without validation.")
+    validation_wer: float = pa.Field(ge=0)
+    validation_cer: float = pa.Field(ge=0)
+    chosen: bool
+
+    @pa.dataframe_check(error="the one chosen epoch has the lowest validation WER")
+    @classmethod
+    def best_is_chosen(cls, table: pd.DataFrame) -> bool:
+        return list(table.loc[table["chosen"], "validation_wer"]) == [table["validation_wer"].min()]
+
+
+class Transcripts(Table):
+    """One row for each validation and test clip of the target, as one model heard it."""
+
+    audio_id: str = pa.Field(unique=True)
+    hypothesis: str
+    cut_off: bool = pa.Field(description="Stopped at the length bound, as a rule because of a loop.")
+
+
+class Counts(Table):
+    utterance_id: str
+    speaker: str
+    split: str = pa.Field(isin=SPLITS[1:])
+    cut_off: bool
+    words: int = pa.Field(ge=1, description="In the normalised reference.")
+    word_errors: int = pa.Field(ge=0)
+    characters: int = pa.Field(ge=1)
+    character_errors: int = pa.Field(ge=0)
+    raw_words: int = pa.Field(ge=1, description="In the reference as written, with case and punctuation.")
+    raw_word_errors: int = pa.Field(ge=0)
+    raw_characters: int = pa.Field(ge=1)
+    raw_character_errors: int = pa.Field(ge=0)
+
+
+class Scores(Counts):
+    """One row for each validation and test utterance of the target, with one model's errors."""
+
+    utterance_id: str = pa.Field(unique=True)
+    reference: str
+    hypothesis: str
+    substitutions: int = pa.Field(ge=0)
+    deletions: int = pa.Field(ge=0)
+    insertions: int = pa.Field(ge=0)
+
+    @pa.dataframe_check(error="word errors are substitutions, deletions and insertions")
+    @classmethod
+    def errors_add_up(cls, table: pd.DataFrame) -> pd.Series:
+        return table["word_errors"] == table["substitutions"] + table["deletions"] + table["insertions"]
+
+
+class Arm(Table):
+    experiment: str
+    target: str
+    source: str = pa.Field(nullable=True, description="Null for the baseline; a chain is joined by '+'.")
+    source_group: str = pa.Field(nullable=True, isin=("related", "unrelated"))
+    source_hours: float = pa.Field(ge=0, description="For each stage; 0 for the baseline.")
+    target_hours: float = pa.Field(ge=0, description="0 is zero-shot.")
+
+
+class Evaluations(Counts, Arm):
+    """One row for each arm, seed, and validation or test utterance."""
+
+    seed: int
+    model: str = pa.Field(description="The model's asset and fingerprint: its folder under `artifacts`.")
+
+
+class Rates(Arm):
+    wer: float = pa.Field(ge=0, description="Per cent, on the test set. It can exceed 100.")
+    cer: float = pa.Field(ge=0)
+    validation_wer: float = pa.Field(ge=0)
+    validation_cer: float = pa.Field(ge=0)
+
+
+class Results(Rates):
+    """One row for each arm and seed."""
+
+    seed: int
+    model: str
+    raw_wer: float = pa.Field(ge=0)
+    raw_cer: float = pa.Field(ge=0)
+    test_utterances: int = pa.Field(ge=1)
+    cut_off_utterances: int = pa.Field(ge=0)
+
+
+class Leaderboard(Rates):
+    """One row for each arm, averaged over seeds."""
+
+    seeds: int = pa.Field(ge=1)
+    place: int = pa.Field(ge=1, description="By validation WER, within an experiment and target volume.")
+    best_model: str = pa.Field(description="Of the seed with the lowest validation WER.")
+
+
+class Gains(Arm):
+    """One row for each arm that has a source."""
+
+    wer_gain: float = pa.Field(description="The baseline's test WER less this arm's, in points.")
+    cer_gain: float

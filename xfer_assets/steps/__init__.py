@@ -1,0 +1,1 @@
+"""One kind of step for each asset: what it is made from, and how."""

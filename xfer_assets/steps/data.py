@@ -1,0 +1,144 @@
+"""From the study file and the corpora to splits."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock
+
+from xfer_assets import schemas
+from xfer_assets.asr.recogniser import Clip
+from xfer_assets.corpus import splits
+from xfer_assets.corpus.formats import read_corpus
+from xfer_assets.corpus.ingest import LISTING_COLUMNS, hours_in, ingest, list_content, summarise
+from xfer_assets.corpus.ledger import extend_ledger
+from xfer_assets.digests import digest, file_digest
+from xfer_assets.errors import XferError
+from xfer_assets.parquet import read_table, write_table
+from xfer_assets.steps.step import Inputs, NotReady, Step, Work, table_of
+from xfer_assets.store import Json, Store
+from xfer_assets.study.settings import SPLITS, Filters, Hours, Split
+
+
+def content_of(table: pd.DataFrame, *columns: str) -> str:
+    return digest([table[column].tolist() for column in columns])
+
+
+def clips_of(utterances: pd.DataFrame, store: Store) -> list[Clip]:
+    rows = utterances[["audio_id", "duration", "text"]].to_numpy()
+    return [Clip(store.audio.path(audio_id), duration, text) for audio_id, duration, text in rows]
+
+
+@dataclass(frozen=True)
+class StudyStep(Step):
+    """The study's settings, with every default filled in."""
+
+    settings_json: str
+    kind, area = "study", "data"
+
+    def work(self, inputs: Inputs, store: Store) -> Work:
+        def build(folder: Path) -> Json:
+            (folder / "study.json").write_text(self.settings_json, encoding="utf-8")
+            return {"settings": json.loads(self.settings_json)}
+
+        return Work({"settings": digest(self.settings_json)}, build)
+
+
+@dataclass(frozen=True)
+class CorpusStep(Step):
+    """A language's utterances, with audio at 16 kHz mono. Rows without readable audio are in `dropped`."""
+
+    study: StudyStep
+    language: str
+    path: Path | None
+    format: str | None
+    kind, area, table = "corpus", "data", ("utterances", schemas.Utterances)
+
+    @property
+    def parents(self) -> tuple[Step, ...]:
+        return (self.study,)
+
+    def work(self, inputs: Inputs, store: Store) -> Work:
+        if self.path is None:
+            raise XferError(f"An experiment uses '{self.language}', so `languages.{self.language}` needs a `corpus`.")
+        listing = list_content(read_corpus(self.path, self.format), store.digest_cache)
+
+        def build(folder: Path) -> Json:
+            utterances, dropped = ingest(listing, store.audio)
+            facts = summarise(utterances, dropped)
+            if utterances.empty:
+                example = listing["audio"].iloc[0]
+                raise XferError(f"No clip of {self.path} can be used: {facts['rejected']}. The first is {example}.")
+            write_table(utterances, schemas.Utterances, folder / "utterances.parquet")
+            write_table(dropped, schemas.Dropped, folder / "dropped.parquet")
+            return facts
+
+        return Work({"corpus": content_of(listing, *LISTING_COLUMNS)}, build)
+
+
+@dataclass(frozen=True)
+class SplitStep(Step):
+    """A language's train, validation and test utterances. Every other row is in `dropped`, with its reason."""
+
+    study_name: str
+    corpus: CorpusStep
+    filters: Filters
+    settings: Split
+    kind, area, table = "split", "data", ("utterances", schemas.SplitUtterances)
+
+    @property
+    def parents(self) -> tuple[Step, ...]:
+        return (self.corpus,)
+
+    def _ledger_path(self, store: Store) -> Path:
+        return store.ledger_path(self.study_name, self.corpus.language, self.settings.model_dump())
+
+    def _eligible(self, inputs: Inputs) -> tuple[pd.DataFrame, pd.DataFrame]:
+        return splits.eligible(table_of(inputs[self.corpus], "utterances"), self.filters, self.settings)
+
+    def prepare(self, inputs: Inputs, store: Store) -> None:
+        path, (utterances, _) = self._ledger_path(store), self._eligible(inputs)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name(f".{path.stem}.lock")):
+            old = read_table(path) if path.exists() else None
+            ledger = extend_ledger(old, utterances, self.settings)
+            # A ledger is for good, so one that leaves a split empty is not kept.
+            splits.apply_ledger(ledger, utterances, self.settings)
+            if old is None or not ledger.equals(old):
+                write_table(ledger, schemas.Ledger, path)
+
+    def work(self, inputs: Inputs, store: Store) -> Work:
+        path = self._ledger_path(store)
+        if not path.exists():
+            raise NotReady("has no ledger yet")
+
+        def build(folder: Path) -> Json:
+            utterances, filtered = self._eligible(inputs)
+            kept, withheld = splits.apply_ledger(read_table(path), utterances, self.settings)
+            dropped = pd.concat([table_of(inputs[self.corpus], "dropped"), filtered, withheld])
+            write_table(kept, schemas.SplitUtterances, folder / "utterances.parquet")
+            write_table(dropped, schemas.Dropped, folder / "dropped.parquet")
+            return {
+                **summarise(kept, dropped),
+                **{f"{split}_hours": hours_in(kept[kept["split"] == split]) for split in SPLITS},
+                "coverage": splits.describe(kept),
+            }
+
+        recipe = {
+            "corpus": inputs[self.corpus].fingerprint,
+            "filters": self.filters.model_dump(),
+            "split": self.settings.model_dump(),
+            "ledger": file_digest(path),
+        }
+        return Work(recipe, build)
+
+    def utterances(self, inputs: Inputs, *names: str) -> pd.DataFrame:
+        table = table_of(inputs[self], "utterances")
+        return table[table["split"].isin(names)]
+
+    def volume(self, inputs: Inputs, hours: Hours) -> pd.DataFrame:
+        try:
+            return splits.volume(table_of(inputs[self], "utterances"), hours)
+        except XferError as error:
+            raise XferError(f"For {self.corpus.language}, {error}") from error

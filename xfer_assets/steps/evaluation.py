@@ -1,0 +1,145 @@
+"""Transcripts, their scores, and the table of all scores that dbt reads."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from xfer_assets import schemas
+from xfer_assets.corpus.ingest import hours_in
+from xfer_assets.parquet import write_table
+from xfer_assets.stats.error_counts import cer, count_errors, wer
+from xfer_assets.steps.data import SplitStep, clips_of, content_of
+from xfer_assets.steps.models import AuxiliaryStep, ModelStep, TargetStep, TrainingStep, load_recogniser
+from xfer_assets.steps.step import Inputs, Step, Work, table_of
+from xfer_assets.store import Json, Store
+from xfer_assets.study.settings import WHISPER_SECONDS, Window
+
+HELD_OUT = ("validation", "test")
+
+
+@dataclass(frozen=True)
+class TranscriptsStep(Step):
+    """One model's greedy transcripts of the target's validation and test clips."""
+
+    model: ModelStep
+    split: SplitStep
+    language_token: str
+    kind, area, table = "transcripts", "evaluation", ("transcripts", schemas.Transcripts)
+
+    @property
+    def parents(self) -> tuple[Step, ...]:
+        return self.model, self.split
+
+    @property
+    def window(self) -> Window:
+        """A model that was never trained on short windows collapses on them."""
+        return self.model.window if isinstance(self.model, TrainingStep) else WHISPER_SECONDS
+
+    def work(self, inputs: Inputs, store: Store) -> Work:
+        utterances = self.split.utterances(inputs, *HELD_OUT).sort_values("audio_id")
+        settings = {"language_token": self.language_token, "window": self.window}
+
+        def build(folder: Path) -> Json:
+            from xfer_assets.asr.decoding import transcribe
+            from xfer_assets.asr.hardware import accelerator_for
+
+            recogniser = load_recogniser(self.model.weights(inputs), self.language_token, self.window)
+            # In bf16 the rounding differs with the batch, and changes about one transcript in five.
+            found = transcribe(recogniser, clips_of(utterances, store), accelerator_for("fp32"))
+            transcripts = utterances.assign(
+                hypothesis=[each.text for each in found], cut_off=[each.cut_off for each in found]
+            )
+            write_table(transcripts, schemas.Transcripts, folder / "transcripts.parquet")
+            return {"hours": hours_in(utterances), "cut_off": int(transcripts["cut_off"].sum()), **settings}
+
+        recipe = {
+            "model": inputs[self.model].fingerprint,
+            "audio": content_of(utterances, "audio_id"),
+            **settings,
+        }
+        return Work(recipe, build)
+
+
+@dataclass(frozen=True)
+class ScoresStep(Step):
+    """One model's word and character errors on each validation and test utterance."""
+
+    transcripts: TranscriptsStep
+    kind, area, table = "scores", "evaluation", ("scores", schemas.Scores)
+
+    @property
+    def parents(self) -> tuple[Step, ...]:
+        return self.transcripts, self.transcripts.split
+
+    def work(self, inputs: Inputs, store: Store) -> Work:
+        utterances = self.transcripts.split.utterances(inputs, *HELD_OUT)
+
+        def build(folder: Path) -> Json:
+            transcripts = table_of(inputs[self.transcripts], "transcripts")
+            pairs = utterances.merge(transcripts, on="audio_id", how="left").rename(columns={"text": "reference"})
+            scores = pairs.join(count_errors(list(pairs["reference"]), list(pairs["hypothesis"])))
+            write_table(scores, schemas.Scores, folder / "scores.parquet")
+            test, validation = scores[scores["split"] == "test"], scores[scores["split"] == "validation"]
+            return {"wer": wer(test), "cer": cer(test), "validation_wer": wer(validation)}
+
+        references = content_of(utterances, "utterance_id", "audio_id", "speaker", "split", "text")
+        return Work({"transcripts": inputs[self.transcripts].fingerprint, "references": references}, build)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A place in an experiment's grid. Several may share their scores."""
+
+    experiment: str
+    source_group: str | None
+    seed: int
+    scores: ScoresStep
+
+    @property
+    def stages(self) -> list[TrainingStep]:
+        stages, model = list[TrainingStep](), self.scores.transcripts.model
+        while isinstance(model, TrainingStep):
+            stages.insert(0, model)
+            model = model.start
+        return stages
+
+    def labels(self, inputs: Inputs) -> Json:
+        def hours(stage: TrainingStep) -> float:
+            return round(hours_in(stage.split.volume(inputs, "all")), 4) if stage.hours == "all" else stage.hours
+
+        sources = [stage for stage in self.stages if isinstance(stage, AuxiliaryStep)]
+        return {
+            "experiment": self.experiment,
+            "target": self.scores.transcripts.split.corpus.language,
+            "source": "+".join(stage.split.corpus.language for stage in sources) or None,
+            "source_group": self.source_group,
+            "source_hours": round(sum(map(hours, sources)) / max(len(sources), 1), 10),
+            "target_hours": sum(hours(stage) for stage in self.stages if isinstance(stage, TargetStep)),
+            "seed": self.seed,
+            "model": inputs[self.scores.transcripts.model].name,
+        }
+
+
+@dataclass(frozen=True)
+class EvaluationsStep(Step):
+    """Every model's error counts in one table, labelled with experiment, source, volumes and seed."""
+
+    cells: tuple[Cell, ...]
+    kind, area, table = "evaluations", "evaluation", ("evaluations", schemas.Evaluations)
+
+    @property
+    def parents(self) -> tuple[Step, ...]:
+        return tuple(dict.fromkeys(cell.scores for cell in self.cells))
+
+    def work(self, inputs: Inputs, store: Store) -> Work:
+        # `all` can turn out to be a volume that is also asked for by its hours.
+        cells = {tuple(cell.labels(inputs).items()): inputs[cell.scores] for cell in self.cells}
+
+        def build(folder: Path) -> Json:
+            counts = list(schemas.Counts.to_schema().columns)
+            parts = [table_of(scores, "scores")[counts].assign(**dict(labels)) for labels, scores in cells.items()]
+            write_table(pd.concat(parts), schemas.Evaluations, folder / "evaluations.parquet")
+            return {"cells": len(cells)}
+
+        return Work({"scores": [[dict(labels), scores.fingerprint] for labels, scores in cells.items()]}, build)

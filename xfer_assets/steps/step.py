@@ -1,0 +1,66 @@
+"""A step makes one partition of one asset."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+import pandas as pd
+
+from xfer_assets.parquet import read_table
+from xfer_assets.schemas import Table
+from xfer_assets.store import Artifact, Json, Store
+
+Inputs = Mapping["Step", Artifact]
+
+
+class Work(NamedTuple):
+    recipe: Json
+    """All that the result depends on: content and settings, and no path or name of a partition."""
+    build: Callable[[Path], Json]
+    """Fills the folder, and returns facts about what it made."""
+
+
+class NotReady(Exception):
+    """The recipe is unknown until the step has been prepared. The message says why."""
+
+
+@dataclass(frozen=True)
+class Step(ABC):
+    """A subclass's docstring describes the asset to users. Equal steps are the same work."""
+
+    partition: str | None = field(compare=False)
+
+    kind: ClassVar[str]
+    """The folder of its artifacts."""
+    area: ClassVar[str]
+    version: ClassVar[int] = 1
+    """Raise it when the same recipe would give another result."""
+    table: ClassVar[tuple[str, type[Table]] | None] = None
+    """The main table's name and schema."""
+
+    @property
+    def asset(self) -> str:
+        return self.kind
+
+    @property
+    def label(self) -> str:
+        return f"{self.asset} {self.partition}" if self.partition else self.asset
+
+    @property
+    def parents(self) -> tuple["Step", ...]:
+        return ()
+
+    def prepare(self, inputs: Inputs, store: Store) -> None:  # noqa: B027
+        """Make the changes that must precede the recipe. Planning never calls this."""
+
+    @abstractmethod
+    def work(self, inputs: Inputs, store: Store) -> Work: ...
+
+
+@lru_cache(maxsize=16)
+def table_of(artifact: Artifact, name: str) -> pd.DataFrame:
+    """Shared between callers, who must not change it."""
+    return read_table(artifact.folder / f"{name}.parquet")

@@ -1,0 +1,134 @@
+"""Everything under `XFER_HOME`. An artifact is a folder named for its fingerprint, and never changes."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from xfer_assets.corpus.audio import AudioStore
+from xfer_assets.digests import digest
+from xfer_assets.errors import XferError
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+Json = dict[str, Any]
+
+
+def require_known_format(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise XferError(f"{path} has format {version}, and this xfer reads up to {FORMAT_VERSION}. Upgrade xfer.")
+
+
+def _write_json(path: Path, content: Json) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
+    partial.write_text(json.dumps({"format_version": FORMAT_VERSION} | content, indent=1), encoding="utf-8")
+    partial.replace(path)
+
+
+def _read_json(path: Path) -> Json | None:
+    if not path.exists():
+        return None
+    content = json.loads(path.read_text(encoding="utf-8"))
+    require_known_format(content.pop("format_version"), path)
+    return content
+
+
+def publish_folder(folder: Path, fill: Callable[[Path], object]) -> bool:
+    """Make `folder` appear whole or not at all. False if it was there, or another process made it first."""
+    if folder.exists():
+        return False
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    partial = folder.with_name(f"{folder.name}.partial")
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
+        if folder.exists():
+            return False
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        try:
+            fill(partial)
+            partial.rename(folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    return True
+
+
+@dataclass(frozen=True)
+class Artifact:
+    folder: Path
+
+    @property
+    def fingerprint(self) -> str:
+        return self.folder.name
+
+    @property
+    def name(self) -> str:
+        return f"{self.folder.parent.name}/{self.fingerprint}"
+
+    @property
+    def facts(self) -> Json:
+        """What the step that made it had to say: hours, rows, scores."""
+        manifest = _read_json(self.folder / MANIFEST)
+        if manifest is None:
+            raise XferError(f"{self.folder} has lost its {MANIFEST}. Remove the folder, and it will be made again.")
+        return manifest["facts"]
+
+
+class Store:
+    def __init__(self, home: Path | None = None) -> None:
+        self.home = (home or Path(os.environ.get("XFER_HOME") or ".xfer")).expanduser().resolve()
+        self.audio = AudioStore(self.home / "audio")
+        self.artifacts = self.home / "artifacts"
+        self.cache = self.home / "cache"
+        self.digest_cache = self.cache / "digests.sqlite"
+
+    def create(self) -> None:
+        """The store holds copies of recordings, which a `git add .` must not pick up."""
+        if not self.home.exists() or {path.name for path in self.home.iterdir()} <= {self.cache.name}:
+            self.home.mkdir(parents=True, exist_ok=True)
+            (self.home / ".gitignore").write_text("*\n")
+
+    def find(self, asset: str, fingerprint: str) -> Artifact | None:
+        folder = self.artifacts / asset / fingerprint
+        return Artifact(folder) if folder.is_dir() else None
+
+    def publish(
+        self, asset: str, fingerprint: str, recipe: Json, build: Callable[[Path], Json]
+    ) -> tuple[Artifact, bool]:
+        """The artifact, and whether this call had to build it."""
+
+        def fill(folder: Path) -> None:
+            _write_json(folder / MANIFEST, {"recipe": recipe, "facts": build(folder)})
+
+        folder = self.artifacts / asset / fingerprint
+        return Artifact(folder), publish_folder(folder, fill)
+
+    def ledger_path(self, study: str, language: str, settings: Json) -> Path:
+        """Other split settings start another ledger, and leave the old one to go back to."""
+        return self.home / "studies" / study / "ledgers" / f"{language}-{digest(settings)[:8]}.parquet"
+
+    def _record_path(self, study: str, asset: str, partition: str | None) -> Path:
+        return self.home / "studies" / study / "partitions" / asset / f"{digest(partition)}.json"
+
+    def record(self, study: str, asset: str, partition: str | None, content: Json) -> None:
+        """Note what a partition was last materialized as."""
+        _write_json(self._record_path(study, asset, partition), {"partition": partition} | content)
+
+    def recorded(self, study: str, asset: str, partition: str | None) -> Json | None:
+        return _read_json(self._record_path(study, asset, partition))
+
+    def remember_study(self, study: str, path: Path) -> None:
+        self.create()
+        _write_json(self.home / "studies" / study / "file.json", {"path": str(path.resolve())})
+
+    def known_studies(self) -> list[Path]:
+        """The study files that have been run here and still exist."""
+        notes = filter(None, map(_read_json, sorted(self.home.glob("studies/*/file.json"))))
+        return [path for path in dict.fromkeys(Path(note["path"]) for note in notes) if path.exists()]

@@ -1,0 +1,33 @@
+"""Mistakes that only the data reveals, found before any training."""
+
+from xfer_assets.errors import XferError
+from xfer_assets.steps.evaluation import HELD_OUT
+from xfer_assets.steps.models import AuxiliaryStep
+from xfer_assets.steps.step import Inputs
+from xfer_assets.study.plan import Plan
+
+
+def require_feasible(plan: Plan, inputs: Inputs) -> None:
+    """Check what the splits in `inputs` allow to be checked."""
+    uses = dict.fromkeys(
+        (
+            stage.split,
+            stage.hours,
+            cell.scores.transcripts.split if isinstance(stage, AuxiliaryStep) else None,
+        )
+        for cell in plan.cells
+        for stage in cell.stages
+    )
+    for split, hours, target in uses:
+        if split not in inputs:
+            continue
+        volume = split.volume(inputs, hours)
+        if target is None or target not in inputs:
+            continue
+        leaked = volume[volume["audio_id"].isin(target.utterances(inputs, *HELD_OUT)["audio_id"])]
+        if len(leaked):
+            raise XferError(
+                f"The source '{split.corpus.language}' would train on {len(leaked)} recordings that "
+                f"'{target.corpus.language}' is scored on, such as {leaked['utterance_id'].iloc[0]}. "
+                "Remove them from the source."
+            )
