@@ -52,7 +52,7 @@ def inspect(corpus: Path, format: str | None, as_json: bool) -> None:
     kept, filtered = apply_filters(readable, Filters())
     dropped = pd.concat([unreadable, filtered])
     facts = summarise(kept, dropped)
-    lines = ["{utterances} utterances, {hours:.2f} hours, {speakers} named speakers".format(**facts)]
+    lines = ["utterances: {utterances}\nhours: {hours:.2f}\nspeakers: {speakers}".format(**facts)]
     for reason, rows in dropped.groupby("reason"):
         lines.append(f"rejected, {reason}: {len(rows)} (such as {', '.join(rows['utterance_id'][:3])})")
     _answer(as_json, facts | {"rejections": dropped[["utterance_id", "reason"]].to_dict("records")}, lines)

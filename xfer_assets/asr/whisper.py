@@ -96,7 +96,7 @@ class Whisper:
         return torch.nn.functional.cross_entropy(logits, targets)
 
     @cached_property
-    def _characters_in_token(self) -> list[int]:
+    def characters_in_token(self) -> list[int]:
         """A character is counted at its first UTF-8 byte."""
         continuations = {ord(symbol): None for byte, symbol in bytes_to_unicode().items() if byte >> 6 == 0b10}
         pieces = self.tokenizer.convert_ids_to_tokens(list(range(self.end)))
@@ -120,7 +120,7 @@ class Whisper:
                 projection,
                 encoded,
                 self.prefix,
-                self._characters_in_token,
+                self.characters_in_token,
                 budgets,
             )
             for index, (tokens, cut_off) in zip(indices, found, strict=True):

@@ -1,6 +1,5 @@
 """The dbt models as assets, and their tests as asset checks."""
 
-import json
 import shutil
 import sysconfig
 from collections.abc import Iterator, Mapping
@@ -42,7 +41,7 @@ def _dbt(project: Path) -> DbtCliResource:
     return DbtCliResource(project_dir=project, profiles_dir=project, dbt_executable=executable)
 
 
-def _parsed_project(store: Store) -> Path:
+def parsed_project(store: Store) -> Path:
     """dbt's `target` folder, made once for each version of the project."""
 
     def parse(folder: Path) -> None:
@@ -55,24 +54,26 @@ def _parsed_project(store: Store) -> Path:
     return folder / "target"
 
 
+def build_project(project: Path, parsed: Path) -> Json:
+    """A failed dbt test raises, so that nothing is published."""
+    target = project / "target"
+    target.mkdir()
+    shutil.copy(parsed / "partial_parse.msgpack", target)
+    events = _dbt(project).cli(["build"], manifest=parsed / "manifest.json", target_path=target).stream()
+    checks = [event for event in events if isinstance(event, dg.AssetCheckEvaluation)]
+    return {"dbt_tests": {check.check_name: check.passed for check in checks}}
+
+
 def mart_assets(plan: Plan, store: Store) -> dg.AssetsDefinition:
-    parsed, translator = _parsed_project(store), _Translator(plan)
-    manifest = json.loads((parsed / "manifest.json").read_bytes())
+    parsed = parsed_project(store)
+    step = replace(plan.marts, dbt_build=lambda project: build_project(project, parsed))
 
-    def build(project: Path) -> Json:
-        """A failed dbt test raises, so that nothing is published."""
-        (project / "target").mkdir()
-        shutil.copy(parsed / "partial_parse.msgpack", project / "target")
-        invocation = _dbt(project).cli(
-            ["build"], manifest=manifest, dagster_dbt_translator=translator, target_path=project / "target"
-        )
-        checks = [event for event in invocation.stream() if isinstance(event, dg.AssetCheckEvaluation)]
-        return {"dbt_tests": {check.check_name: check.passed for check in checks}}
-
-    @dbt_assets(manifest=manifest, name=identifier(plan, "marts"), dagster_dbt_translator=translator)
+    @dbt_assets(
+        manifest=parsed / "manifest.json", name=identifier(plan, "marts"), dagster_dbt_translator=_Translator(plan)
+    )
     def marts(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         # The marts take a second and are published together, whichever of them was selected.
-        result = Freshness(plan.study.name, store).materialize(replace(plan.marts, dbt_build=build))
+        result = Freshness(plan.study.name, store).materialize(step)
         for name in MARTS:
             if asset_key(plan, name) in context.selected_asset_keys:
                 yield dg.MaterializeResult(

@@ -1,5 +1,6 @@
 """What the UI shows about an asset and about each materialization."""
 
+import warnings
 from typing import Any
 
 import dagster as dg
@@ -16,7 +17,8 @@ PREVIEW_ROWS = 8
 
 
 def schema_metadata(schema: type[Table]) -> dict[str, Any]:
-    return {"dagster/column_schema": pandera_schema_to_dagster_type(schema).metadata["schema"]}
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+        return {"dagster/column_schema": pandera_schema_to_dagster_type(schema).metadata["schema"]}
 
 
 def _as_text(cell: object) -> str:

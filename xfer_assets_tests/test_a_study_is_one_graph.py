@@ -1,0 +1,113 @@
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import dagster as dg
+
+from xfer_assets.defs.assets import step_assets
+from xfer_assets.defs.keys import asset_key
+from xfer_assets.store import Store
+from xfer_assets.study.loading import load_study
+from xfer_assets.study.plan import Plan
+from xfer_assets_tests.making import write_study, xfer, xfer_error
+
+GRID = {
+    "sources": ["swh", "lin", ["swh", "lin"]],
+    "source_hours": [0.5, 1],
+    "target_hours": [0, 0.25, 0.75],
+    "seeds": [0, 1],
+}
+
+
+def test_the_design_is_counted_without_data(tmp_path, home):
+    facts = xfer("plan", write_study(tmp_path, experiments=[GRID]), "--design")
+    assert facts["experiments"] == [{"name": "full", "auxiliary_models": 12, "target_models": 28}]
+    assert not home.exists()
+
+
+def test_the_example_study_is_valid():
+    facts = xfer("plan", Path(__file__).parents[1] / "studies" / "kinyarwanda.yaml", "--design")
+    assert facts["experiments"] == [{"name": "full", "auxiliary_models": 5, "target_models": 12}]
+
+
+def test_experiments_share_identical_models(tmp_path):
+    experiments = [
+        {"name": "a", "sources": ["swh"]},
+        {"name": "b", "sources": ["swh", "lin"]},
+        {"name": "c", "sources": ["swh"], "window": 30},
+    ]
+    facts = xfer("plan", write_study(tmp_path, experiments=experiments), "--design")
+    assert [each["auxiliary_models"] + each["target_models"] for each in facts["experiments"]] == [3, 5, 3]
+    assert facts["distinct_models"] == 8
+
+
+def test_an_absurd_grid_is_refused(tmp_path):
+    grid = {"seeds": list(range(200)), "target_hours": list(range(200))}
+    assert "40000 cells" in xfer_error("plan", write_study(tmp_path, experiments=[grid]), "--design")
+
+
+def test_every_stage_of_every_arm_has_the_same_language_token(tmp_path):
+    plan = Plan(load_study(write_study(tmp_path, ("hin", "swh", "lin"), [GRID])))
+    assert {step.language_token for step in plan.steps if hasattr(step, "language_token")} == {"hi"}
+
+
+def test_only_the_untuned_model_is_decoded_at_30_seconds(tmp_path):
+    plan = Plan(load_study(write_study(tmp_path, experiments=[GRID])))
+    windows = {step.partition: step.window for step in plan.steps if step.asset == "transcripts"}
+    assert windows.pop("full/baseline/0h") == 30 and set(windows.values()) == {"short"}
+
+
+def test_dagster_maps_partitions_exactly_as_the_plan_does(tmp_path):
+    plan = Plan(load_study(write_study(tmp_path, experiments=[GRID])))
+    assert max(Counter(step.label for step in plan.steps).values()) == 1
+    graph = dg.Definitions(assets=step_assets(plan, Store())).resolve_asset_graph()
+    for step in (step for step in plan.steps if step.partition):
+        node, mapped = graph.get(asset_key(plan, step.asset)), set()
+        for key in node.parent_keys:
+            if partitions := graph.get(key).partitions_def:
+                upstream = graph.get_partition_mapping(
+                    node.key, key
+                ).get_upstream_mapped_partitions_result_for_partitions(
+                    node.partitions_def.subset_with_partition_keys([step.partition]), node.partitions_def, partitions
+                )
+                mapped |= {f"{key.path[-1]} {name}" for name in upstream.partitions_subset.get_partition_keys()}
+        assert mapped == {parent.label for parent in step.parents if parent.partition}
+
+
+def test_the_asset_graph(tmp_path, monkeypatch, home, dbt_cache):
+    from xfer_assets.definitions import defs
+
+    (home / "cache").mkdir(parents=True)
+    (home / "cache" / "dbt").symlink_to(dbt_cache)
+    monkeypatch.setenv("XFER_STUDIES", str(write_study(tmp_path, experiments=[GRID], name="my-study")))
+    dg.Definitions.validate_loadable(defs())
+    nodes = list(defs().resolve_asset_graph().asset_nodes)
+    assert {node.key.path[0] for node in nodes} == {"my-study"}
+    assert all(node.description for node in nodes)
+    assert {node.key.path[1]: {key.path[1] for key in node.parent_keys} for node in nodes} == {
+        "study": set(),
+        "corpus": {"study"},
+        "base_model": {"study"},
+        "split": {"corpus"},
+        "auxiliary_model": {"base_model", "split"},
+        "auxiliary_model_2": {"auxiliary_model", "split"},
+        "target_model": {"base_model", "auxiliary_model", "auxiliary_model_2", "split"},
+        "transcripts": {"base_model", "auxiliary_model", "auxiliary_model_2", "target_model", "split"},
+        "scores": {"transcripts", "split"},
+        "evaluations": {"scores"},
+        "results": {"evaluations"},
+        "leaderboard": {"results"},
+        "gains": {"leaderboard"},
+        "report": {"results", "leaderboard", "gains", "split"},
+    }
+
+
+def test_heavy_libraries_are_imported_only_where_needed():
+    def imported_by(module):
+        code = f"import sys, {module}; print(*{{'torch', 'dagster', 'pandas'}} & set(sys.modules))"
+        return set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+    assert imported_by("xfer_assets.cli") == set()
+    assert imported_by("xfer_assets.study.plan") == {"pandas"}
+    assert imported_by("xfer_assets.definitions") == {"pandas", "dagster"}

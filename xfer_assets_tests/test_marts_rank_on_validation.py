@@ -1,0 +1,63 @@
+import dagster as dg
+import pandas as pd
+import pytest
+from dagster_dbt.errors import DagsterDbtCliRuntimeError
+
+from xfer_assets import schemas
+from xfer_assets.defs.marts import build_project
+from xfer_assets.defs.metadata import preview
+from xfer_assets.parquet import read_table, write_table
+from xfer_assets.report.page import render_page
+from xfer_assets.report.summary import results_table, verdicts
+from xfer_assets.steps.marts import MARTS, copy_project
+
+# Word errors in (validation, a short test utterance, a long one), for seeds 0 and 1.
+ERRORS = {None: [(5, 2, 8), (5, 2, 10)], "swh": [(4, 2, 6), (2, 2, 8)], "yor": [(6, 0, 1), (6, 0, 1)]}
+UTTERANCES = [("validation", 10), ("test", 2), ("test", 18)]
+
+
+def evaluations():
+    return pd.DataFrame(
+        {"experiment": "e", "target": "kin", "source": source, "source_group": None, "target_hours": 1}
+        | {"source_hours": bool(source), "seed": seed, "model": f"{source}{seed}", "cut_off": False}
+        | {"utterance_id": f"u{words}", "speaker": "s", "split": split}
+        | {f"{kind}words": words for kind in ("", "raw_")}
+        | {"word_errors": errors, "raw_word_errors": words, "character_errors": errors, "raw_character_errors": 0}
+        | {f"{kind}characters": 5 * words for kind in ("", "raw_")}
+        for source, seeds in ERRORS.items()
+        for seed, counts in enumerate(seeds)
+        for (split, words), errors in zip(UTTERANCES, counts, strict=True)
+    )
+
+
+def build(table, folder, dbt_cache):
+    copy_project(folder)
+    write_table(table, schemas.Evaluations, folder / "evaluations.parquet")
+    build_project(folder, next(dbt_cache.glob("*/target")))
+    return {name: read_table(folder / f"{name}.parquet") for name in MARTS}
+
+
+def test_marts_match_figures_worked_out_on_paper(tmp_path, dbt_cache):
+    marts = build(evaluations(), tmp_path, dbt_cache)
+    assert marts["results"]["wer"].tolist() == [50, 60, 40, 50, 5, 5]
+    assert marts["results"].loc[0, ["cer", "raw_wer", "raw_cer", "validation_wer"]].tolist() == [10, 100, 0, 50]
+    assert marts["leaderboard"]["source"].tolist() == ["swh", None, "yor"]
+    assert marts["gains"][["source", "wer_gain"]].to_numpy().tolist() == [["swh", 10], ["yor", 50]]
+    assert results_table(**marts)["WER gain"].tolist() == ["+10.0", "", "+50.0"]
+
+    # Yoruba is by far the best on test, which must not count.
+    (verdict,) = verdicts(marts["leaderboard"], marts["gains"])
+    assert verdict["model"] == "swh1"
+    assert "adapting on swh" in verdict["text"] and "test WER 45.0" in verdict["text"] and "55.0" in verdict["text"]
+
+
+def test_unequal_test_sets_fail_a_dbt_test(tmp_path, dbt_cache):
+    with pytest.raises(DagsterDbtCliRuntimeError, match="one_test_set_size_for_each_target"):
+        build(evaluations()[:-1], tmp_path, dbt_cache)
+
+
+def test_user_text_stays_text():
+    table = pd.DataFrame({"text": ["<script>![x](y) | 1"]})
+    assert "<script>" not in render_page("a", [], ["<script>"], table, {})
+    assert isinstance(preview(table), dg.MarkdownMetadataValue)
+    assert r"\<script\>\!\[x\]\(y\) \| 1" in preview(table).value

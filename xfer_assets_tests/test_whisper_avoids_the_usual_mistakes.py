@@ -1,0 +1,142 @@
+import numpy as np
+import pytest
+import soundfile
+import torch
+from transformers import WhisperForConditionalGeneration, WhisperProcessor
+from transformers.models.whisper.tokenization_whisper import LANGUAGES
+
+from xfer_assets.asr import whisper
+from xfer_assets.asr.decoding import transcribe
+from xfer_assets.asr.hardware import accelerator_for
+from xfer_assets.asr.recogniser import Clip
+from xfer_assets.asr.training import run_epochs
+from xfer_assets.asr.whisper import Whisper, window_seconds
+from xfer_assets.asr.whisper_languages import CODES_OF_TOKEN, token_for
+from xfer_assets.corpus import audio
+from xfer_assets.demo.espeak import Espeak
+from xfer_assets.errors import XferError
+from xfer_assets.study.settings import Training
+
+START, SWAHILI, TRANSCRIBE, NO_TIMESTAMPS, END = 50258, 50318, 50359, 50363, 50257
+# Whisper's default suppress list bans the colon, the quotation marks and the word-initial apostrophe.
+TEXTS = ["ng'ombe: 'ana \"maji\"", "mtoto", "mwalimu anataka kitabu kikubwa sana leo usiku na kesho asubuhi"]
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    espeak, folder, clips = Espeak(), tmp_path_factory.mktemp("synthetic"), []
+    for index, text in enumerate(TEXTS):
+        path = folder / f"{index}.wav"
+        soundfile.write(path, espeak.speak(text, "sw", 160, 50), espeak.sample_rate)
+        soundfile.write(path, audio.decode(path), audio.SAMPLE_RATE)
+        clips.append(Clip(path, soundfile.info(path).duration, text))
+    return clips
+
+
+@pytest.fixture(scope="module")
+def tuned(whisper_tiny, clips):
+    model = Whisper(whisper_tiny, "sw", "short")
+    list(run_epochs(model, clips, Training(epochs=20), 0, accelerator_for()))
+    return model
+
+
+def texts(model, clips):
+    return [found.text for found in transcribe(model, clips, accelerator_for("fp32"))]
+
+
+def plain_transformers(folder, clips):
+    processor = WhisperProcessor.from_pretrained(folder)
+    features = processor([audio.load(clip.audio) for clip in clips], sampling_rate=16_000, return_tensors="pt")
+    return WhisperForConditionalGeneration.from_pretrained(folder), processor, features.input_features
+
+
+def test_training_and_decoding_share_one_prefix_with_one_start_token(small_whisper, clips):
+    model, seen = Whisper(small_whisper, "sw", "short"), []
+    model.module.model.decoder.embed_tokens.register_forward_pre_hook(lambda _, ids: seen.extend(ids[0].tolist()))
+    for use in (model.loss, lambda clips: texts(model, clips)):
+        seen.clear()
+        use(clips[:1])
+        assert seen[:4] == [START, SWAHILI, TRANSCRIBE, NO_TIMESTAMPS] and seen.count(START) == 1
+
+
+def test_loss_and_gradients_equal_those_of_transformers_with_the_end_token_unmasked(whisper_tiny, clips):
+    ours = Whisper(whisper_tiny, "sw", 30)
+    theirs, processor, features = plain_transformers(whisper_tiny, clips[:2])
+    processor.tokenizer.set_prefix_tokens(language="sw", task="transcribe")
+    batch = processor.tokenizer([f" {clip.text}" for clip in clips[:2]], padding=True, return_tensors="pt")
+    labels = batch.input_ids.masked_fill(batch.attention_mask == 0, -100)[:, 1:].clone()
+    labels[:, :3] = -100
+    assert (labels == END).sum() == 2
+    expected = theirs(features, decoder_input_ids=batch.input_ids[:, :-1], labels=labels).loss
+    loss = ours.loss(clips[:2])
+    assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
+    (loss + expected).backward()
+    gradients = [model.model.encoder.conv1.weight.grad for model in (ours.module, theirs)]
+    assert (gradients[0] - gradients[1]).norm() < 0.01 * gradients[1].norm()
+
+
+def test_bf16_attention_gives_the_fp32_loss(whisper_tiny, clips):
+    model = Whisper(whisper_tiny, "sw", "short")
+    with torch.autocast("cpu", torch.bfloat16):
+        rounded = model.loss(clips).item()
+    assert rounded == pytest.approx(model.loss(clips).item(), rel=0.03)
+
+
+def test_a_tuned_model_stops_and_writes_what_the_suppress_list_bans(tuned, clips):
+    assert transcribe(tuned, clips, accelerator_for("fp32")) == [(text, False) for text in TEXTS]
+
+
+def test_transcripts_are_generated_without_the_reference(tuned, clips):
+    assert texts(tuned, [clip._replace(text="hakuna") for clip in clips]) == TEXTS
+
+
+def test_a_transcript_does_not_depend_on_its_batch(whisper_tiny, clips):
+    model = Whisper(whisper_tiny, "sw", "short")
+    assert texts(model, clips) == [texts(model, [clip])[0] for clip in clips]
+
+
+def test_a_saved_model_decodes_the_same_in_plain_transformers(tuned, clips, tmp_path):
+    tuned.save(tmp_path)
+    model, processor, features = plain_transformers(tmp_path, clips)
+    generated = processor.batch_decode(model.generate(features), skip_special_tokens=True)
+    assert [text.strip() for text in generated] == texts(Whisper(tmp_path, "sw", 30), clips)
+    assert min(model.generation_config.suppress_tokens) > END
+
+
+def test_a_loop_is_bounded_by_the_clip_and_flagged(small_whisper, clips):
+    (found,) = transcribe(Whisper(small_whisper, "sw", "short"), clips[1:2], accelerator_for("fp32"))
+    assert found.cut_off and 20 < len(found.text) <= 30 * clips[1].duration + 30
+
+
+def test_the_bound_counts_characters_so_that_it_is_fair_to_every_script(small_whisper):
+    model = Whisper(small_whisper, "sw", "short")
+    for text in ("ሰላም ዓለም", "মই কওঁ", "habari"):
+        assert sum(model.characters_in_token[token] for token in model.labels(text)) == len(text) + 1
+
+
+def test_a_control_token_in_a_transcript_is_text(small_whisper):
+    assert max(Whisper(small_whisper, "sw", "short").labels("a <|endoftext|> <|en|> <|1.00|>")[:-1]) < END
+
+
+def test_a_language_that_whisper_lacks_gets_the_stand_in():
+    assert [token_for(code) for code in ("kin", "wbp", "hin", "jav", "yor")] == ["sw", "sw", "hi", "jw", "yo"]
+    assert set(CODES_OF_TOKEN) == set(LANGUAGES)
+
+
+def test_a_token_that_the_model_lacks_is_refused(small_whisper):
+    with pytest.raises(XferError, match="no language token 'yue'"):
+        Whisper(small_whisper, "yue", "short")
+
+
+def test_the_window_is_the_clip_and_a_margin_in_whole_seconds():
+    assert [window_seconds(seconds, "short") for seconds in (0.2, 4.6, 4.8, 29.5)] == [2, 6, 7, 30]
+    assert window_seconds(0.2, 30) == whisper.WHISPER_SECONDS
+    with pytest.raises(XferError, match="30 s at most"):
+        window_seconds(30.5, "short")
+
+
+def test_short_features_are_the_start_of_the_padded_ones(small_whisper, clips):
+    short = Whisper(small_whisper, "sw", "short").features(clips[0])
+    _, _, padded = plain_transformers(small_whisper, clips[:1])
+    assert short.shape[1] == 100 * window_seconds(clips[0].duration, "short")
+    np.testing.assert_allclose(short, padded[0, :, : short.shape[1]], atol=1e-4)
