@@ -34,7 +34,10 @@ RECIPES = ("xfer", "sdpa", "eager")
 
 def train_ours(folder: Path, clips: Sequence[Clip], settings: Training, bf16: bool) -> dict:
     """Reading the audio and computing features are timed too."""
-    recogniser, accelerator = load_recogniser(folder, "sw", "short"), accelerator_for("bf16" if bf16 else "fp32")
+    recogniser, accelerator = (
+        load_recogniser(folder, "sw", "short", settings.bpe_dropout),
+        accelerator_for("bf16" if bf16 else "fp32"),
+    )
     began = time.perf_counter()
     *_, last = run_epochs(recogniser, clips, settings, 0, accelerator)
     return {"seconds": time.perf_counter() - began, "steps": last["step"]}

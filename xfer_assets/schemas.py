@@ -80,14 +80,14 @@ class Transcripts(Table):
 
     audio_id: str = pa.Field(unique=True)
     hypothesis: str
-    cut_off: bool = pa.Field(description="Stopped at the length bound, as a rule because of a loop.")
+    looped: bool = pa.Field(description="A repetition was taken out, or the length bound was reached.")
 
 
 class Counts(Table):
     utterance_id: str
     speaker: str
     split: str = pa.Field(isin=SPLITS[1:])
-    cut_off: bool
+    looped: bool
     words: int = pa.Field(ge=1, description="In the normalised reference.")
     word_errors: int = pa.Field(ge=0)
     characters: int = pa.Field(ge=1)
@@ -145,7 +145,7 @@ class Results(Rates):
     raw_wer: float = pa.Field(ge=0)
     raw_cer: float = pa.Field(ge=0)
     test_utterances: int = pa.Field(ge=1)
-    cut_off_utterances: int = pa.Field(ge=0)
+    looped_utterances: int = pa.Field(ge=0)
 
 
 class Leaderboard(Rates):

@@ -19,7 +19,7 @@ UTTERANCES = [("validation", 10), ("test", 2), ("test", 18)]
 def evaluations():
     return pd.DataFrame(
         {"experiment": "e", "target": "kin", "source": source, "source_group": None, "target_hours": 1}
-        | {"source_hours": bool(source), "seed": seed, "model": f"{source}{seed}", "cut_off": False}
+        | {"source_hours": bool(source), "seed": seed, "model": f"{source}{seed}", "looped": False}
         | {"utterance_id": f"u{words}", "speaker": "s", "split": split}
         | {f"{kind}words": words for kind in ("", "raw_")}
         | {"word_errors": errors, "raw_word_errors": words, "character_errors": errors, "raw_character_errors": 0}

@@ -136,8 +136,8 @@ def test_other_pretrained_weights_outdate_everything_built_on_them(study):
 
 def test_too_many_hours_fail_before_any_training(study, home):
     write_study(study.parent, experiments=[EXPERIMENT | {"seeds": [5], "sources": ["lin"], "source_hours": [1]}])
-    assert "For lin, 1 h of training speech are asked for, and 0.0047 h are available" in xfer_error("run", study)
-    assert "0.0047 h are available" in xfer_error("run", study)
+    assert "For lin, 1 h of training speech are asked for, and 0.0044 h are available" in xfer_error("run", study)
+    assert "0.0044 h are available" in xfer_error("run", study)
     assert len(folders(home, "model")) == 3
 
 

@@ -45,7 +45,7 @@ def test_rivals_build_once():
 
 def test_an_invalid_table_is_not_written(tmp_path):
     with pytest.raises(pandera.errors.SchemaError):
-        table = pd.DataFrame({"audio_id": ["a", "a"], "hypothesis": "", "cut_off": False})
+        table = pd.DataFrame({"audio_id": ["a", "a"], "hypothesis": "", "looped": False})
         parquet.write_table(table, schemas.Transcripts, tmp_path / "t.parquet")
     assert not list(tmp_path.iterdir())
 

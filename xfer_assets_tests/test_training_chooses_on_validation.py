@@ -64,7 +64,7 @@ def test_labels_past_448_tokens_leave_training_and_are_counted_but_still_scored(
 def test_a_seed_fixes_the_weights_and_every_learned_weight_moves(small_whisper, clips, tmp_path):
     def weights(seed):
         settings = Training(epochs=2, batch_size=2, learning_rate=0.01)
-        train(Whisper(small_whisper, "sw", "short"), clips, clips[:1], settings, seed, accelerator_for(), tmp_path)
+        train(Whisper(small_whisper, "sw", "short", 0.5), clips, clips[:1], settings, seed, accelerator_for(), tmp_path)
         return {name: weight.clone() for name, weight in load_file(tmp_path / "model.safetensors").items()}
 
     def unchanged(left, right):

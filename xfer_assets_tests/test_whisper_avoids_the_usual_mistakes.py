@@ -8,6 +8,7 @@ from transformers.models.whisper.tokenization_whisper import LANGUAGES
 from xfer_assets.asr import whisper
 from xfer_assets.asr.decoding import transcribe
 from xfer_assets.asr.hardware import accelerator_for
+from xfer_assets.asr.loops import without_loops
 from xfer_assets.asr.recogniser import Clip
 from xfer_assets.asr.training import run_epochs
 from xfer_assets.asr.whisper import Whisper, window_seconds
@@ -105,7 +106,30 @@ def test_a_saved_model_decodes_the_same_in_plain_transformers(tuned, clips, tmp_
 
 def test_a_loop_is_bounded_by_the_clip_and_flagged(small_whisper, clips):
     (found,) = transcribe(Whisper(small_whisper, "sw", "short"), clips[1:2], accelerator_for("fp32"))
-    assert found.cut_off and 20 < len(found.text) <= 30 * clips[1].duration + 30
+    assert found.looped and len(found.text) <= 30 * clips[1].duration + 30
+
+
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [
+        ("mukak 1" + " 2" * 140, "mukak 1 2"),
+        ("amwe" + " nta mu" * 12 + " ugira", "amwe nta mu ugira"),
+        ("kwitabana " + "ba" * 100, "kwitabana ba"),
+        ("no no no no no", "no no no no no"),
+        ("hallelujah " * 4 + "1000000", "hallelujah " * 4 + "1000000"),
+    ],
+)
+def test_a_loop_is_scored_once_and_ordinary_repetition_in_full(written, kept):
+    assert without_loops(written) == kept
+
+
+def test_labels_are_the_tokenizer_own_and_dropout_only_spells_them_differently(small_whisper):
+    model = Whisper(small_whisper, "sw", "short")
+    for text in [*TEXTS, "Ẹ̀kọ́ 2024!", "মই অসমীয়া কওঁ।", "今日は晴れ", "These feasts were of two kinds."]:
+        assert model.labels(text)[:-1] == model.tokenizer.encode(f" {text}", add_special_tokens=False)
+        assert model.tokenizer.decode(model.labels(text, dropout=0.5)[:-1]) == f" {text}"
+    assert len(model.labels(TEXTS[2], dropout=0.9)) > len(model.labels(TEXTS[2]))
+    assert len(model.labels("the " * 442 + "the", dropout=0.9)) == 444
 
 
 def test_the_bound_counts_characters_so_that_it_is_fair_to_every_script(small_whisper):

@@ -1,6 +1,7 @@
 """Which device to compute on, and in what precision."""
 
 import ctypes
+import os
 import platform
 from typing import Literal
 
@@ -19,8 +20,11 @@ def bf16_is_fast(device: torch.device) -> bool:
     return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
-def _reuse_freed_memory() -> None:
-    """glibc returns each large tensor to the kernel, and the next step pays to fault its pages in again."""
+def _tune_memory_for_changing_shapes() -> None:
+    # Nearly every batch has a new shape, and oneDNN would keep kernels and buffers for a thousand of them.
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "64")
+    # glibc returns each large tensor to the kernel, and the next step pays to fault its pages in again.
     if platform.libc_ver()[0] == "glibc":
         m_trim_threshold, m_mmap_max = -1, -4
         libc = ctypes.CDLL(None)
@@ -29,7 +33,7 @@ def _reuse_freed_memory() -> None:
 
 
 def accelerator_for(precision: Precision = "auto") -> Accelerator:
-    _reuse_freed_memory()
+    _tune_memory_for_changing_shapes()
     if precision == "auto":
         precision = "bf16" if bf16_is_fast(PartialState().device) else "fp32"
     # Accelerate keeps one precision per process, and experiments may differ in theirs.

@@ -16,8 +16,8 @@ class Clip(NamedTuple):
 
 class Hypothesis(NamedTuple):
     text: str
-    cut_off: bool
-    """Decoding was stopped at its length bound, as a rule because the model was looping."""
+    looped: bool
+    """A repetition was taken out of it, or it ran to its length bound."""
 
 
 class Recogniser(Protocol):

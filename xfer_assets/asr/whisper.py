@@ -10,6 +10,8 @@ import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
+from xfer_assets.asr import bpe
+from xfer_assets.asr.loops import without_loops
 from xfer_assets.asr.recogniser import Clip, Hypothesis
 from xfer_assets.asr.whisper_packing import PACKED_ATTENTION, encode, teacher_force
 from xfer_assets.asr.whisper_search import greedy_search
@@ -24,6 +26,8 @@ MARGIN_SECONDS = 1.3
 # in which one character takes three tokens.
 MAX_CHARACTERS_PER_SECOND = 30
 SPARE_CHARACTERS = 30
+# Far more than 448 tokens hold. It spares merging a whole document that was pasted into one cell.
+MAX_TEXT_CHARACTERS = 4000
 DECODING_BATCH = 32
 # Few enough for the activations to stay in the processor's cache.
 ENCODING_BATCH = 4
@@ -38,13 +42,13 @@ def window_seconds(duration: float, window: Window) -> int:
 
 
 class Whisper:
-    def __init__(self, folder: Path, language_token: str, window: Window) -> None:
+    def __init__(self, folder: Path, language_token: str, window: Window, bpe_dropout: float = 0) -> None:
         self.module = WhisperForConditionalGeneration.from_pretrained(
             folder, dtype=torch.float32, use_safetensors=True, attn_implementation=PACKED_ATTENTION
         )
         self.processor = WhisperProcessor.from_pretrained(folder)
         self.tokenizer = self.processor.tokenizer
-        self.language_token, self.window = language_token, window
+        self.language_token, self.window, self.bpe_dropout = language_token, window, bpe_dropout
         self.end: int = self.tokenizer.convert_tokens_to_ids("<|endoftext|>")
         # Training and decoding both start from this one prefix.
         self.prefix: list[int] = self.tokenizer.convert_tokens_to_ids(
@@ -62,15 +66,22 @@ class Whisper:
     def default_learning_rate(self) -> float:
         return TINY_LEARNING_RATE * (TINY_WIDTH / self.module.config.d_model) ** 2
 
-    def labels(self, text: str) -> list[int]:
+    @cached_property
+    def _vocabulary(self) -> dict[str, int]:
+        return self.tokenizer.backend_tokenizer.get_vocab(with_added_tokens=False)
+
+    def labels(self, text: str, dropout: float = 0) -> list[int]:
         """What the model learns to write after the prefix. Whisper was taught to begin with a space."""
-        return [
-            *self.tokenizer.encode(f" {text}", add_special_tokens=False, split_special_tokens=True),
-            self.end,
-        ]
+        # Not the tokenizer's `encode`, which would take "<|1.00|>" in a transcript for a timestamp.
+        words = self.tokenizer.backend_tokenizer.pre_tokenizer.pre_tokenize_str(f" {text}")
+        tokens = [*(token for word, _ in words for token in bpe.merge(word, self._vocabulary, dropout)), self.end]
+        return self.labels(text) if dropout and not self._fits(tokens) else tokens
+
+    def _fits(self, labels: list[int]) -> bool:
+        return len(self.prefix) + len(labels) <= self.module.config.max_target_positions
 
     def can_learn(self, clip: Clip) -> bool:
-        return len(self.prefix) + len(self.labels(clip.text)) <= self.module.config.max_target_positions
+        return len(clip.text) <= MAX_TEXT_CHARACTERS and self._fits(self.labels(clip.text))
 
     def features(self, clip: Clip) -> torch.Tensor:
         batch = self.processor.feature_extractor(
@@ -88,7 +99,7 @@ class Whisper:
         return encode(self.module.model.encoder, features)
 
     def loss(self, clips: Sequence[Clip]) -> torch.Tensor:
-        labels = [self.labels(clip.text) for clip in clips]
+        labels = [self.labels(clip.text, self.bpe_dropout) for clip in clips]
         inputs = [self.prefix + tokens[:-1] for tokens in labels]
         states = teacher_force(self.module.model.decoder, inputs, *self._encode(clips))
         logits = self.module.proj_out(torch.cat([clip[len(self.prefix) - 1 :] for clip in states]))
@@ -124,8 +135,9 @@ class Whisper:
                 budgets,
             )
             for index, (tokens, cut_off) in zip(indices, found, strict=True):
-                text = self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
-                yield index, Hypothesis(tidy(text), cut_off)
+                written = tidy(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+                text = without_loops(written)
+                yield index, Hypothesis(text, looped=cut_off or text != written)
 
     def save(self, folder: Path) -> None:
         """An ordinary transformers folder, whose `generate` uses our prefix and may write any text."""

@@ -33,23 +33,20 @@ def eligible(utterances: pd.DataFrame, filters: Filters, settings: Split) -> tup
 
 
 def _leaks(placed: pd.DataFrame, settings: Split) -> pd.Series:
-    """The first utterance to use a sentence or a held-out speaker keeps it. Others, in other splits, yield."""
-    if settings.by == "corpus":
-        # A published test set is used whole.
-        placed = placed.sort_values("split", key=lambda splits: splits.map(SPLITS[::-1].index), kind="stable")
-    owners: dict[tuple[str, str], object] = {}
-    reasons = []
-    for row in placed.itertuples():
-        claims: dict[tuple[str, str], object] = {}
-        if row.test_unit in ("speaker", "recording") and (key := getattr(row, f"{row.test_unit}_key")):
-            claims[str(row.test_unit), key] = row.split == "test"
-        if not settings.shared_sentences:
-            claims["sentence", str(row.sentence_key)] = row.split
-        lost = [kind for (kind, key), side in claims.items() if owners.get((kind, key), side) != side]
-        reasons.append(f"{lost[0]}_in_another_split" if lost else "")
-        if not lost:
-            owners.update(claims)
-    return pd.Series(reasons, index=placed.index).sort_index()
+    """Why each utterance would let one split into another, if it would."""
+    reasons, unit = pd.Series("", index=placed.index), placed["test_unit"].iloc[0]
+    if unit in ("speaker", "recording"):
+        # Only a corrected label can bring this about.
+        keys, is_test = placed[f"{unit}_key"], placed["split"] == "test"
+        reasons[~is_test & keys.isin(set(keys[is_test]) - {""})] = f"{unit}_in_another_split"
+    if not settings.shared_sentences:
+        # The first to use a sentence keeps it, so that new data changes no volume. A published test set stays whole.
+        rest = placed[reasons == ""]
+        if unit == "corpus":
+            rest = rest.sort_values("split", key=lambda splits: splits.map(SPLITS[::-1].index), kind="stable")
+        owners = rest.groupby("sentence_key")["split"].transform("first")
+        reasons.loc[rest.index[rest["split"] != owners]] = "sentence_in_another_split"
+    return reasons
 
 
 def _seconds_before(utterances: pd.DataFrame) -> pd.Series:

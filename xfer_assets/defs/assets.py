@@ -51,7 +51,7 @@ def _asset(plan: Plan, steps: Sequence[Step], store: Store) -> dg.AssetsDefiniti
         if step in plan.report.splits:
             require_feasible(plan, freshness.artifacts)
         return dg.MaterializeResult(
-            data_version=dg.DataVersion(result.artifact.fingerprint),
+            data_version=dg.DataVersion(result.artifact.fingerprint if step.is_input else plan.study.name),
             metadata=materialization_metadata(result, result.artifact.facts, table),
         )
 

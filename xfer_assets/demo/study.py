@@ -53,7 +53,7 @@ experiments:
     sources: [swh, deu]
     source_hours: [0.05]
     target_hours: [0, 0.01]
-    training: {epochs: 4, batch_size: 4}
+    training: {epochs: 4}
 """
 
 

@@ -13,7 +13,7 @@ def _with_gains(leaderboard: pd.DataFrame, gains: pd.DataFrame) -> pd.DataFrame:
 
 def results_table(results: pd.DataFrame, leaderboard: pd.DataFrame, gains: pd.DataFrame) -> pd.DataFrame:
     """One row of text for each arm, averaged over seeds. The best on validation comes first at each volume."""
-    loops = results.groupby(ARM, dropna=False)["cut_off_utterances"].sum().reset_index()
+    loops = results.groupby(ARM, dropna=False)["looped_utterances"].sum().reset_index()
     arms = _with_gains(leaderboard, gains).merge(loops, on=ARM)
     return pd.DataFrame(
         {
@@ -25,7 +25,7 @@ def results_table(results: pd.DataFrame, leaderboard: pd.DataFrame, gains: pd.Da
             "WER": arms["wer"].map("{:.1f}".format),
             "CER": arms["cer"].map("{:.1f}".format),
             "WER gain": arms["wer_gain"].map(lambda gain: "" if pd.isna(gain) else f"{gain:+.1f}"),
-            "cut off": arms["cut_off_utterances"].astype(str),
+            "loops": arms["looped_utterances"].astype(str),
         }
     )
 

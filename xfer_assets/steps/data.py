@@ -36,6 +36,8 @@ class StudyStep(Step):
 
     settings_json: str
     kind, area = "study", "data"
+    # Each step carries its own settings. This one only gives the graph a single, unpartitioned root.
+    is_input = False
 
     def work(self, inputs: Inputs, store: Store) -> Work:
         def build(folder: Path) -> Json:

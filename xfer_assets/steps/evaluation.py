@@ -48,10 +48,10 @@ class TranscriptsStep(Step):
             # In bf16 the rounding differs with the batch, and changes about one transcript in five.
             found = transcribe(recogniser, clips_of(utterances, store), accelerator_for("fp32"))
             transcripts = utterances.assign(
-                hypothesis=[each.text for each in found], cut_off=[each.cut_off for each in found]
+                hypothesis=[each.text for each in found], looped=[each.looped for each in found]
             )
             write_table(transcripts, schemas.Transcripts, folder / "transcripts.parquet")
-            return {"hours": hours_in(utterances), "cut_off": int(transcripts["cut_off"].sum()), **settings}
+            return {"hours": hours_in(utterances), "looped": int(transcripts["looped"].sum()), **settings}
 
         recipe = {
             "model": inputs[self.model].fingerprint,

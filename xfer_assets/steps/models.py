@@ -85,7 +85,7 @@ class TrainingStep(Step):
         from xfer_assets.asr.training import train
 
         accelerator = accelerator_for(self.training.precision)
-        recogniser = load_recogniser(start, self.language_token, self.window)
+        recogniser = load_recogniser(start, self.language_token, self.window, self.training.bpe_dropout)
         clips = clips_of(volume, store), clips_of(validation, store)
         outcome = train(recogniser, *clips, self.training, self.seed, accelerator, folder / "model")
         dropped = volume.iloc[outcome.unlearnable]
@@ -135,10 +135,10 @@ class TargetStep(TrainingStep):
 ModelStep = BaseModelStep | TrainingStep
 
 
-def load_recogniser(folder: Path, language_token: str, window: Window) -> Recogniser:
+def load_recogniser(folder: Path, language_token: str, window: Window, bpe_dropout: float = 0) -> Recogniser:
     from transformers.utils import logging
 
     from xfer_assets.asr.whisper import Whisper
 
     logging.disable_progress_bar()
-    return Whisper(folder, language_token, window)
+    return Whisper(folder, language_token, window, bpe_dropout)

@@ -38,6 +38,8 @@ class Step(ABC):
     area: ClassVar[str]
     version: ClassVar[int] = 1
     """Raise it when the same recipe would give another result."""
+    is_input: ClassVar[bool] = True
+    """Whether its children are made from it."""
     table: ClassVar[tuple[str, type[Table]] | None] = None
     """The main table's name and schema."""
 
@@ -52,6 +54,10 @@ class Step(ABC):
     @property
     def parents(self) -> tuple["Step", ...]:
         return ()
+
+    @property
+    def input_steps(self) -> list["Step"]:
+        return [parent for parent in self.parents if parent.is_input]
 
     def prepare(self, inputs: Inputs, store: Store) -> None:  # noqa: B027
         """Make the changes that must precede the recipe. Planning never calls this."""

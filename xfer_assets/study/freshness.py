@@ -37,7 +37,7 @@ class Freshness:
         work = step.work(self.artifacts, self.store)
         ingredients = {name: digest(value) for name, value in (work.recipe | {"code version": step.version}).items()}
         fingerprint = digest([step.kind, ingredients])
-        parents = {parent.label: self.artifacts[parent].fingerprint for parent in step.parents}
+        parents = [self.artifacts[parent].name for parent in step.input_steps]
         return work, fingerprint, {"fingerprint": fingerprint, "ingredients": ingredients, "parents": parents}
 
     def _recorded(self, step: Step) -> Json | None:
@@ -46,7 +46,7 @@ class Freshness:
     def status(self, step: Step) -> Status:
         self.artifacts.pop(step, None)
         recorded = self._recorded(step)
-        if awaited := next((parent for parent in step.parents if parent not in self.artifacts), None):
+        if awaited := next((parent for parent in step.input_steps if parent not in self.artifacts), None):
             return Status(f"waits for {awaited.label}" if recorded else "is new", False)
         try:
             _, fingerprint, record = self._identify(step)
@@ -65,7 +65,7 @@ class Freshness:
         """A step builds only on ancestors that agree, or an old model could be tested on what it trained on."""
         if step in self.artifacts:
             return
-        for parent in step.parents:
+        for parent in step.input_steps:
             self.require(parent)
         # Files that arrive during a run wait for the next one.
         recorded = self._recorded(step) if isinstance(step, CorpusStep) else None
@@ -76,7 +76,7 @@ class Freshness:
 
     def materialize(self, step: Step) -> Materialized:
         self.store.create()
-        for parent in step.parents:
+        for parent in step.input_steps:
             self.require(parent)
         step.prepare(self.artifacts, self.store)
         work, fingerprint, record = self._identify(step)

@@ -161,10 +161,11 @@ class Language(Section):
 
 class Training(Section):
     epochs: int = Field(5, ge=1)
-    batch_size: int = Field(8, ge=1)
+    batch_size: int = Field(4, ge=1)
     learning_rate: float | None = Field(None, gt=0)
     warmup: float = Field(0.1, ge=0, lt=1)
     weight_decay: float = Field(0.01, ge=0)
+    bpe_dropout: float = Field(0.2, ge=0, lt=1)
     precision: Annotated[Literal["auto", "bf16", "fp32"], _one_of("auto", "bf16", "fp32")] = "auto"
 
 

@@ -14,7 +14,7 @@ select
         / sum({{ length }}) filter (split = '{{ split }}') as {{ rate }},
     {%- endfor %}
     count(*) filter (split = 'test') as test_utterances,
-    count(*) filter (split = 'test' and cut_off) as cut_off_utterances
+    count(*) filter (split = 'test' and looped) as looped_utterances
 from {{ source('xfer', 'evaluations') }}
 group by all
 order by experiment, target_hours, source nulls first, source_hours, seed
