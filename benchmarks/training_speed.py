@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -70,8 +71,8 @@ def main(corpora: tuple[Path, ...], model: str, count: int, epochs: int, batch_s
             results = {}
             for recipe in RECIPES:
                 # A process each, so that none inherits another's warm kernels or memory.
-                with multiprocessing.get_context("spawn").Pool(1) as pool:
-                    results[recipe] = pool.apply(measure, (recipe, *job))
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                    results[recipe] = pool.submit(measure, recipe, *job).result()
         labels = {"corpus": corpus.name, "mean_clip_s": sample["duration"].mean()}
         for recipe, result in results.items():
             rows.append(
