@@ -76,7 +76,7 @@ class _Launcher:
                 partition_key=step.partition,
                 instance=self._instance,
                 run_config=_QUIET,
-                tags={"xfer/study": self.plan.study.name},
+                tags={"xfer/asset": f"{self.plan.study.name}/{step.asset}"},
             )
         return not result.get_asset_materialization_events()[0].materialization.metadata["reused"].value
 
