@@ -7,6 +7,8 @@ languages:
   lin: {corpus: ../../shared/speech/lin, group: related}
   yor: {corpus: ../../shared/speech/yor, group: unrelated}
   pcm: {corpus: ../../shared/speech/pcm, group: unrelated}
+similarity:
+  encoders: [openai/whisper-tiny, facebook/wav2vec2-base-960h]
 experiments:
   - name: full
     model: openai/whisper-tiny

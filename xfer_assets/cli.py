@@ -5,11 +5,15 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from xfer_assets.errors import XferError
+
+if TYPE_CHECKING:
+    from xfer_assets.store import Store
+    from xfer_assets.study.plan import Plan
 
 _study_argument = click.argument("study", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -25,6 +29,17 @@ class _Commands(click.Group):
 
 def _answer(as_json: bool, facts: dict[str, Any], lines: list[str]) -> None:
     click.echo(json.dumps(facts, indent=1, allow_nan=False) if as_json else "\n".join(lines))
+
+
+def _open_study(path: Path) -> "tuple[Plan, Store]":
+    """For a command that materializes something, which `xfer ui` should then show."""
+    from xfer_assets.store import Store
+    from xfer_assets.study.loading import load_study
+    from xfer_assets.study.plan import Plan
+
+    graph, store = Plan(load_study(path)), Store()
+    store.remember_study(graph.study.name, path)
+    return graph, store
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -81,13 +96,29 @@ def plan(study: Path, design: bool, as_json: bool) -> None:
     lines.append(f"{models} distinct models in all.")
     if not design:
         freshness = Freshness(graph.study.name, Store())
-        reasons = {step: reason for step in graph.steps if (reason := freshness.status(step).reason)}
+        reasons = {step: reason for step in graph.steps_to_run if (reason := freshness.status(step).reason)}
         require_feasible(graph, freshness.artifacts)
         partitions = [{"asset": s.asset, "partition": s.partition, "reason": why} for s, why in reasons.items()]
         facts |= {"outdated": len(reasons), "partitions": partitions}
         lines += [f"  {step.label}: {reason}" for step, reason in reasons.items()]
-        lines.append(f"{len(reasons)} of {len(graph.steps)} partitions are outdated.")
+        lines.append(f"{len(reasons)} of {len(graph.steps_to_run)} partitions are outdated.")
     _answer(as_json, facts, lines)
+
+
+@main.command()
+@_study_argument
+@_json_option
+def rank(study: Path, as_json: bool) -> None:
+    """Rank the study's languages as sources for its target. Nothing is trained."""
+    from xfer_assets.defs.running import bring_up_to_date
+    from xfer_assets.report.ranking import describe_ranking
+
+    graph, store = _open_study(study)
+    if not graph.steps_to_rank:
+        raise XferError("There is nothing to rank. Add candidates under `languages`; a code alone is enough.")
+    outcome = bring_up_to_date(graph, graph.steps_to_rank, store)
+    facts, lines = describe_ranking(graph, outcome.artifacts, every_measure=True)
+    _answer(as_json, facts | {"materialized": len(outcome.materialized)}, lines)
 
 
 @main.command()
@@ -95,37 +126,18 @@ def plan(study: Path, design: bool, as_json: bool) -> None:
 @_json_option
 def run(study: Path, as_json: bool) -> None:
     """Bring a study up to date, and print its results."""
-    from xfer_assets.defs.running import run_study
-    from xfer_assets.report.summary import results_table
-    from xfer_assets.report.terminal import format_table
-    from xfer_assets.steps.marts import MARTS
-    from xfer_assets.steps.report import REPORT_FILE
-    from xfer_assets.steps.step import table_of
-    from xfer_assets.store import Store
-    from xfer_assets.study.loading import load_study
-    from xfer_assets.study.plan import Plan
+    from xfer_assets.defs.running import bring_up_to_date
+    from xfer_assets.report.ranking import describe_ranking
+    from xfer_assets.report.results import describe_results
 
-    graph, store = Plan(load_study(study)), Store()
-    store.remember_study(graph.study.name, study)
-    outcome = run_study(graph, store)
-    report = outcome.artifacts[graph.report]
-    marts = {name: table_of(outcome.artifacts[graph.marts], name) for name in MARTS}
-    facts: dict[str, Any] = {
-        "materialized": len(outcome.materialized),
-        "trained": len(outcome.trained),
-        "report": str(report.folder / REPORT_FILE),
-        "verdicts": [
-            verdict | {"folder": str(outcome.model_folder(verdict["model"]))} for verdict in report.facts["verdicts"]
-        ],
-        "notes": report.facts["notes"],
-        "results": marts["results"].to_dict("records"),
-    }
-    lines = [format_table(results_table(**marts), ("experiment", "source")), "", *facts["notes"], ""]
-    lines += ["{experiment}: {text}\nModel: {folder}\n".format(**verdict) for verdict in facts["verdicts"]]
-    lines.append(
-        "Materialized {materialized} partitions and trained {trained} models.\nReport: {report}".format(**facts)
-    )
-    _answer(as_json, facts, lines)
+    graph, store = _open_study(study)
+    outcome = bring_up_to_date(graph, graph.steps_to_run, store)
+    ranked, ranking_lines = describe_ranking(graph, outcome.artifacts, every_measure=False)
+    results, result_lines = describe_results(graph, outcome.artifacts)
+    counts = {"materialized": len(outcome.materialized), "trained": len(outcome.trained)}
+    lines = [*ranking_lines, *[""] * bool(ranking_lines), *result_lines]
+    lines.append("Materialized {materialized} partitions and trained {trained} models.".format(**counts))
+    _answer(as_json, counts | {"ranking": ranked["ranking"]} | results, lines)
 
 
 @main.command()

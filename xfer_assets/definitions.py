@@ -14,7 +14,7 @@ def defs() -> dg.Definitions:
     store = Store()
     plans = [Plan(study) for study in load_studies(studies_to_show(store))]
     return dg.Definitions(
-        assets=[asset for plan in plans for asset in (*step_assets(plan, store), mart_assets(plan, store))],
+        assets=[asset for plan in plans for asset in (*step_assets(plan, store), *mart_assets(plan, store))],
         # A process for each step would spend seconds on imports.
         executor=dg.in_process_executor,
     )

@@ -1,8 +1,10 @@
 """Every table that xfer stores. Each states its grain, and is validated before it is published."""
 
+import numpy as np
 import pandas as pd
 import pandera.pandas as pa
 
+from xfer_assets.similarity.kinds import DIMENSIONS, KINDS
 from xfer_assets.study.settings import SPLITS
 
 UNITS = ("speaker", "recording", "utterance", "corpus")
@@ -161,3 +163,105 @@ class Gains(Arm):
 
     wer_gain: float = pa.Field(description="The baseline's test WER less this arm's, in points.")
     cer_gain: float
+
+
+class SpeechSample(Table):
+    """One row for each sampled clip, or piece of a long recording, in the order of sampling."""
+
+    utterance_id: str
+    start: float = pa.Field(ge=0, description="Seconds into the recording.")
+    duration: float = pa.Field(gt=0)
+    audio_id: str = pa.Field(unique=True)
+    voice: str = pa.Field(description="The speaker or, failing that, the recording.")
+
+
+class Sentences(Table):
+    """One row for each sampled sentence."""
+
+    text: str = pa.Field(unique=True)
+
+
+def _are_finite_vectors(vectors: pd.Series) -> bool:
+    return vectors.map(len).nunique() <= 1 and all(np.isfinite(vector).all() for vector in vectors)
+
+
+class Embeddings(SpeechSample):
+    """One row for each sampled clip, with a column of vectors for each layer."""
+
+    vectors: object = pa.Field(alias=r"layer_\d+|log_posterior", regex=True)
+
+    @pa.check(r"layer_\d+|log_posterior", error="vectors are finite and equally long")
+    @classmethod
+    def are_vectors(cls, column: pd.Series) -> bool:
+        return _are_finite_vectors(column)
+
+
+class SentenceEmbeddings(Sentences):
+    """One row for each sampled sentence."""
+
+    embedding: object
+
+    @pa.check("embedding", error="vectors are finite and equally long")
+    @classmethod
+    def are_vectors(cls, column: pd.Series) -> bool:
+        return _are_finite_vectors(column)
+
+
+class Features(Table):
+    """One row for each feature that is attested for a language."""
+
+    dimension: str = pa.Field(isin=(*DIMENSIONS, "lineage", "location"))
+    feature: str
+    value: str = pa.Field(description="0 is absent and 1 present; anything else is a category or a coordinate.")
+    origin: str = pa.Field(description="The code under which the database has it.")
+
+
+class Posteriors(Table):
+    """One row for each language that an identifier knows, likeliest first."""
+
+    code: str = pa.Field(unique=True, description="ISO 639-3.")
+    posterior: float = pa.Field(ge=0, le=1.001, description="The mean over the target's sampled clips.")
+    selected: str = pa.Field(nullable=True, isin=("top", "bottom"))
+
+
+class Similarities(Table):
+    """One row for each measure and ordered pair of languages."""
+
+    reference: str
+    language: str
+    measure: str = pa.Field(description="The kind, then any encoder and layer.")
+    kind: str = pa.Field(isin=KINDS)
+    encoder: str = pa.Field(nullable=True)
+    layer: pd.Int64Dtype = pa.Field(nullable=True, ge=0)
+    score: float = pa.Field(nullable=True, description="Null where the two have nothing to compare.")
+    support: int = pa.Field(ge=0, description="Shared features, or the clips or sentences of the smaller sample.")
+    low: float = pa.Field(nullable=True, description="Of the 95% interval over resampled speakers.")
+    high: float = pa.Field(nullable=True)
+    chance_first: float = pa.Field(nullable=True, ge=0, le=1, description="Of being closest to the reference.")
+
+    @pa.dataframe_check(error="each pair has one score on each measure")
+    @classmethod
+    def pairs_are_unique(cls, table: pd.DataFrame) -> pd.Series:
+        return ~table.duplicated(["reference", "language", "measure"])
+
+
+class Standings(Table):
+    """One row for each candidate and each measure that the ranking uses."""
+
+    language: str
+    evidence: str = pa.Field(description="The entry of `rank_by` that the measure belongs to.")
+    measure: str
+    score: float = pa.Field(nullable=True)
+    place: float = pa.Field(nullable=True, ge=1)
+    of: int = pa.Field(ge=0, description="The candidates that have this measure.")
+    points: float = pa.Field(ge=0, le=1)
+
+
+class Ranking(Table):
+    """One row for each candidate, best first."""
+
+    place: int = pa.Field(unique=True, ge=1)
+    language: str = pa.Field(unique=True)
+    score: float = pa.Field(ge=0, le=1, description="Its points: 1 if it beats every rival on every measure.")
+    measures: int = pa.Field(ge=0, description="How many of the ranking's measures it has.")
+    why: str = pa.Field(description="Its place on each measure, out of those that have it.")

@@ -2,15 +2,12 @@
 
 import json
 import os
-import shutil
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
+from xfer_assets.atomic import publish_folder, replacing
 from xfer_assets.corpus.audio import AudioStore
 from xfer_assets.digests import digest
 from xfer_assets.errors import XferError
@@ -27,10 +24,8 @@ def require_known_format(version: int, path: Path) -> None:
 
 
 def _write_json(path: Path, content: Json) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
-    partial.write_text(json.dumps({"format_version": FORMAT_VERSION} | content, indent=1), encoding="utf-8")
-    partial.replace(path)
+    with replacing(path) as partial:
+        partial.write_text(json.dumps({"format_version": FORMAT_VERSION} | content, indent=1), encoding="utf-8")
 
 
 def _read_json(path: Path) -> Json | None:
@@ -39,25 +34,6 @@ def _read_json(path: Path) -> Json | None:
     content = json.loads(path.read_text(encoding="utf-8"))
     require_known_format(content.pop("format_version"), path)
     return content
-
-
-def publish_folder(folder: Path, fill: Callable[[Path], object]) -> bool:
-    """Make `folder` appear whole or not at all. False if it was there, or another process made it first."""
-    if folder.exists():
-        return False
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    partial = folder.with_name(f"{folder.name}.partial")
-    with FileLock(folder.with_name(f".{folder.name}.lock")):
-        if folder.exists():
-            return False
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        try:
-            fill(partial)
-            partial.rename(folder)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
-    return True
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def speech():
-    folder = Path(os.environ.get("XFER_TEST_DATA", Path(__file__).parents[2] / "shared")) / "speech"
+def test_data():
+    folder = Path(os.environ.get("XFER_TEST_DATA", Path(__file__).parents[2] / "shared"))
     if not folder.is_dir():
-        pytest.skip(f"no real speech at {folder}; set XFER_TEST_DATA")
+        pytest.skip(f"no real data at {folder}; set XFER_TEST_DATA")
     return folder
 
 

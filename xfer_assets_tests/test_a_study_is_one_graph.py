@@ -18,6 +18,7 @@ GRID = {
     "target_hours": [0, 0.25, 0.75],
     "seeds": [0, 1],
 }
+RANKED = {"name": "ranked", "sources": {"top": 1, "bottom": 1}}
 
 
 def test_the_design_is_counted_without_data(tmp_path, home):
@@ -59,7 +60,7 @@ def test_only_the_untuned_model_is_decoded_at_30_seconds(tmp_path):
 
 
 def test_dagster_maps_partitions_exactly_as_the_plan_does(tmp_path):
-    plan = Plan(load_study(write_study(tmp_path, experiments=[GRID])))
+    plan = Plan(load_study(write_study(tmp_path, experiments=[GRID, RANKED])))
     assert max(Counter(step.label for step in plan.steps).values()) == 1
     graph = dg.Definitions(assets=step_assets(plan, Store())).resolve_asset_graph()
     for step in (step for step in plan.steps if step.partition):
@@ -80,17 +81,32 @@ def test_the_asset_graph(tmp_path, monkeypatch, home, dbt_cache):
 
     (home / "cache").mkdir(parents=True)
     (home / "cache" / "dbt").symlink_to(dbt_cache)
-    monkeypatch.setenv("XFER_STUDIES", str(write_study(tmp_path, experiments=[GRID], name="my-study")))
+    monkeypatch.setenv("XFER_STUDIES", str(write_study(tmp_path, experiments=[GRID, RANKED], name="my-study")))
     dg.Definitions.validate_loadable(defs())
     nodes = list(defs().resolve_asset_graph().asset_nodes)
     assert {node.key.path[0] for node in nodes} == {"my-study"}
     assert all(node.description for node in nodes)
     assert {node.key.path[1]: {key.path[1] for key in node.parent_keys} for node in nodes} == {
         "study": set(),
+        "encoder": {"study"},
+        "speech_sample": {"split"},
+        "embeddings": {"encoder", "speech_sample"},
+        "acoustic_similarity": {"embeddings"},
+        "token_similarity": {"embeddings"},
+        "language_id": {"embeddings"},
+        "text_sample": {"split"},
+        "ngram_similarity": {"text_sample"},
+        "sentence_embeddings": {"encoder", "text_sample"},
+        "sentence_similarity": {"sentence_embeddings"},
+        "typological_features": {"study"},
+        "typological_similarity": {"typological_features"},
+        "ranking": {f"{kind}_similarity" for kind in ("acoustic", "token", "ngram", "sentence", "typological")}
+        | {"language_id"},
+        "ranked_source": {"ranking", "split"},
         "corpus": {"study"},
         "base_model": {"study"},
         "split": {"corpus"},
-        "auxiliary_model": {"base_model", "split"},
+        "auxiliary_model": {"base_model", "split", "ranked_source"},
         "auxiliary_model_2": {"auxiliary_model", "split"},
         "target_model": {"base_model", "auxiliary_model", "auxiliary_model_2", "split"},
         "transcripts": {"base_model", "auxiliary_model", "auxiliary_model_2", "target_model", "split"},

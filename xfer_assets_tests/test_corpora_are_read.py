@@ -129,6 +129,6 @@ def test_a_folder_that_is_no_corpus_says_what_was_expected(tmp_path):
 @pytest.mark.parametrize(
     ("folder", "count", "speakers", "rejected"), [("swh", 150, 1, {"too_long": 4}), ("common-voice/en", 100, 95, {})]
 )
-def test_real_corpora(speech, folder, count, speakers, rejected):
-    facts = xfer("inspect", speech / folder)
+def test_real_corpora(test_data, folder, count, speakers, rejected):
+    facts = xfer("inspect", test_data / "speech" / folder)
     assert (facts["utterances"], facts["speakers"], facts["rejected"]) == (count, speakers, rejected)

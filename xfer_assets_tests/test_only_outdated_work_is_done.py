@@ -177,6 +177,6 @@ def test_a_colleague_with_the_ledger_gets_the_same_splits(study, home, tmp_path,
 def test_a_model_that_cannot_be_had_is_named(study):
     write_study(study.parent, experiments=[EXPERIMENT | {"model": "not a hub id"}])
     assert "Cannot download the model 'not a hub id'" in xfer_error("run", study)
-    (study.parent / "model" / "model.safetensors").rename(study.parent / "model" / "pytorch_model.bin")
+    (study.parent / "model" / "model.safetensors").unlink()
     write_study(study.parent, experiments=[EXPERIMENT])
-    assert "weights as safetensors" in xfer_error("run", study)
+    assert "lacks model.safetensors" in xfer_error("run", study)

@@ -29,6 +29,10 @@ def test_tuned_models_clearly_beat_zero_shot(demo):
     assert max(tuned) < min(zero_shot) - 30
 
 
+def test_the_related_source_ranks_first(demo):
+    assert demo[1]["ranking"] == ["swh", "deu"]
+
+
 def served_assets(port):
     request = urllib.request.Request(
         f"http://127.0.0.1:{port}/graphql", json.dumps({"query": ASSETS}).encode(), {"Content-Type": "application/json"}
@@ -55,5 +59,5 @@ def test_the_ui_shows_the_run_on_loopback_only(demo, tmp_path):
         server.terminate()
         server.wait(60)
     assert assets["demo/target_model"]["partitionStats"] == {"numMaterialized": 3}
-    assert len(assets) == 13 and all(node["assetMaterializations"] for node in assets.values())
+    assert len(assets) == 24 and all(node["assetMaterializations"] for node in assets.values())
     assert {each.laddr.ip for each in connections if each.status == "LISTEN"} == {"127.0.0.1"}

@@ -44,7 +44,7 @@ def window_seconds(duration: float, window: Window) -> int:
 class Whisper:
     def __init__(self, folder: Path, language_token: str, window: Window, bpe_dropout: float = 0) -> None:
         self.module = WhisperForConditionalGeneration.from_pretrained(
-            folder, dtype=torch.float32, use_safetensors=True, attn_implementation=PACKED_ATTENTION
+            folder, dtype=torch.float32, attn_implementation=PACKED_ATTENTION
         )
         self.processor = WhisperProcessor.from_pretrained(folder)
         self.tokenizer = self.processor.tokenizer
@@ -54,7 +54,8 @@ class Whisper:
         self.prefix: list[int] = self.tokenizer.convert_tokens_to_ids(
             ["<|startoftranscript|>", f"<|{language_token}|>", "<|transcribe|>", "<|notimestamps|>"]
         )
-        languages = [token.strip("<|>") for token in getattr(self.module.generation_config, "lang_to_id", {})]
+        tokens = getattr(self.module.generation_config, "lang_to_id", {})
+        self.language_ids = languages = {token.strip("<|>"): index for token, index in tokens.items()}
         if not languages:
             raise XferError(f"{folder} is not a multilingual Whisper: it has no language tokens.")
         if language_token not in languages:
@@ -92,7 +93,7 @@ class Whisper:
         )
         return batch.input_features[0].to(self.module.device)
 
-    def _encode(self, clips: Sequence[Clip]) -> tuple[torch.Tensor, list[int]]:
+    def encode(self, clips: Sequence[Clip]) -> tuple[torch.Tensor, list[int]]:
         # Spectrograms span more orders of magnitude than bf16 resolves.
         with torch.autocast("cpu", enabled=False):
             features = [self.features(clip) for clip in clips]
@@ -101,7 +102,7 @@ class Whisper:
     def loss(self, clips: Sequence[Clip]) -> torch.Tensor:
         labels = [self.labels(clip.text, self.bpe_dropout) for clip in clips]
         inputs = [self.prefix + tokens[:-1] for tokens in labels]
-        states = teacher_force(self.module.model.decoder, inputs, *self._encode(clips))
+        states = teacher_force(self.module.model.decoder, inputs, *self.encode(clips))
         logits = self.module.proj_out(torch.cat([clip[len(self.prefix) - 1 :] for clip in states]))
         targets = torch.tensor([token for tokens in labels for token in tokens], device=logits.device)
         return torch.nn.functional.cross_entropy(logits, targets)
@@ -123,7 +124,7 @@ class Whisper:
             batch = [clips[index] for index in indices]
             encoded: tuple[torch.Tensor, ...] = ()
             for start in range(0, len(batch), ENCODING_BATCH):
-                states, frames = self._encode(batch[start : start + ENCODING_BATCH])
+                states, frames = self.encode(batch[start : start + ENCODING_BATCH])
                 encoded += states[0].split(frames)
             budgets = [int(clip.duration * MAX_CHARACTERS_PER_SECOND) + SPARE_CHARACTERS for clip in batch]
             found = greedy_search(

@@ -1,13 +1,13 @@
 """Decoding a recording, and the store of 16 kHz mono copies that every model reads."""
 
-import uuid
 from pathlib import Path
 
 import numpy as np
 import soundfile
 import soxr
 
-from xfer_assets.digests import file_digest
+from xfer_assets.atomic import replacing
+from xfer_assets.digests import digest, file_digest
 from xfer_assets.errors import XferError
 
 SAMPLE_RATE = 16_000
@@ -38,6 +38,11 @@ def load(stored: Path) -> np.ndarray:
     return soundfile.read(stored, dtype="float32")[0]
 
 
+def _write(stored: Path, samples: np.ndarray) -> None:
+    with replacing(stored) as partial:
+        soundfile.write(partial, samples, SAMPLE_RATE, format="WAV", subtype="PCM_16")
+
+
 class AudioStore:
     """One WAV file for each distinct source file, named for that file's content."""
 
@@ -54,8 +59,13 @@ class AudioStore:
             samples = decode(source)
             if file_digest(source) != audio_id:
                 raise XferError(f"{source} changed while it was being read. Run again once it is complete.")
-            stored.parent.mkdir(parents=True, exist_ok=True)
-            partial = stored.with_suffix(f".{uuid.uuid4().hex}.partial")
-            soundfile.write(partial, samples, SAMPLE_RATE, format="WAV", subtype="PCM_16")
-            partial.replace(stored)
+            _write(stored, samples)
         return soundfile.info(stored).frames / SAMPLE_RATE
+
+    def cut(self, audio_id: str, start: float, duration: float) -> str:
+        """Store a piece of a stored clip, and return its id."""
+        first, frames = int(start * SAMPLE_RATE), int(duration * SAMPLE_RATE)
+        piece_id = digest([audio_id, first, frames])
+        if not self.path(piece_id).exists():
+            _write(self.path(piece_id), soundfile.read(self.path(audio_id), frames, first, dtype="int16")[0])
+        return piece_id

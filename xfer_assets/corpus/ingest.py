@@ -55,8 +55,7 @@ def ingest(listing: pd.DataFrame, store: audio.AudioStore | None) -> tuple[pd.Da
     with_text_first = listing.sort_values("text", key=lambda texts: texts == "", kind="stable")
     reasons = pd.Series("", index=listing.index).mask(with_text_first["audio_id"].duplicated(), "duplicate_audio")
     reasons = reasons.mask(listing["audio_id"] == "", "missing_audio")
-    durations, wanted = pd.Series(0.0, index=listing.index), listing[reasons == ""]
-    measured = []
+    wanted, measured = listing[reasons == ""], []
     # libsndfile and soxr release the interpreter's lock.
     with (
         ThreadPoolExecutor(os.cpu_count()) as pool,
@@ -65,9 +64,9 @@ def ingest(listing: pd.DataFrame, store: audio.AudioStore | None) -> tuple[pd.Da
         for result in pool.map(measure, wanted["audio"], wanted["audio_id"]):
             measured.append(result)
             bar.update()
-    durations.loc[wanted.index] = [seconds for seconds, _ in measured]
-    reasons.loc[wanted.index] = [reason for _, reason in measured]
-    return separate(listing.drop(columns="audio").assign(duration=durations), reasons)
+    found = pd.DataFrame(measured, wanted.index, ["duration", "reason"])
+    reasons.update(found["reason"])
+    return separate(listing.drop(columns="audio").assign(duration=found["duration"].astype(float)), reasons)
 
 
 def apply_filters(utterances: pd.DataFrame, filters: Filters) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -6,7 +6,8 @@ import pandas as pd
 
 from xfer_assets.corpus.ingest import apply_filters, hours_in, separate
 from xfer_assets.errors import XferError
-from xfer_assets.study.settings import SPLITS, Filters, Hours, Split
+from xfer_assets.study.fields import Hours
+from xfer_assets.study.settings import SPLITS, Filters, Split
 
 # Sums of durations are inexact, and one sample is the least that can matter.
 SLACK_SECONDS = 1e-5
@@ -22,7 +23,8 @@ def eligible(utterances: pd.DataFrame, filters: Filters, settings: Split) -> tup
     """The utterances that may enter the ledger, and those dropped."""
     kept, dropped = apply_filters(utterances, filters)
     if kept.empty:
-        raise XferError(f"The filters leave no utterance: {dropped['reason'].value_counts().to_dict()}.")
+        hint = " Recordings without transcripts go under `audio`." if "empty_text" in set(dropped["reason"]) else ""
+        raise XferError(f"The filters leave no utterance: {dropped['reason'].value_counts().to_dict()}.{hint}")
     if settings.by == "corpus" and kept["corpus_split"].any():
         kept, unlabelled = separate(kept, kept["corpus_split"].map(lambda label: "" if label else "in_no_split"))
         dropped = pd.concat([dropped, unlabelled])

@@ -8,6 +8,7 @@ import dagster as dg
 
 from xfer_assets.defs.keys import asset_key, identifier, keys_of
 from xfer_assets.defs.metadata import materialization_metadata, schema_metadata
+from xfer_assets.steps.data import Speech
 from xfer_assets.steps.step import Step
 from xfer_assets.store import Store
 from xfer_assets.study.feasibility import require_feasible
@@ -48,7 +49,7 @@ def _asset(plan: Plan, steps: Sequence[Step], store: Store) -> dg.AssetsDefiniti
         step = by_partition[context.partition_key if partitions else None]
         freshness = Freshness(plan.study.name, store)
         result = freshness.materialize(step)
-        if step in plan.report.splits:
+        if isinstance(step, Speech):
             require_feasible(plan, freshness.artifacts)
         return dg.MaterializeResult(
             data_version=dg.DataVersion(result.artifact.fingerprint if step.is_input else plan.study.name),

@@ -3,8 +3,9 @@
 import shutil
 from pathlib import Path
 
+from xfer_assets.atomic import publish_folder
 from xfer_assets.shipped import shipped
-from xfer_assets.store import Store, publish_folder
+from xfer_assets.store import Store
 
 
 def instance_folder(store: Store) -> Path:

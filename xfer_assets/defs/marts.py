@@ -11,10 +11,11 @@ import dagster as dg
 from dagster_dbt import DagsterDbtTranslator, DbtCliResource, dbt_assets
 from dbt.version import __version__ as dbt_version
 
+from xfer_assets.atomic import publish_folder
 from xfer_assets.defs.keys import asset_key, identifier
 from xfer_assets.defs.metadata import materialization_metadata, schema_metadata
-from xfer_assets.steps.marts import MARTS, copy_project, project_digest
-from xfer_assets.store import Json, Store, publish_folder
+from xfer_assets.steps.marts import MARTS, MartsStep, copy_project, project_digest
+from xfer_assets.store import Json, Store
 from xfer_assets.study.freshness import Freshness
 from xfer_assets.study.plan import Plan
 
@@ -28,7 +29,7 @@ class _Translator(DagsterDbtTranslator):
         return asset_key(self._plan, dbt_resource_props["name"])
 
     def get_group_name(self, dbt_resource_props: Mapping[str, Any]) -> str:
-        return identifier(self._plan, self._plan.marts.area)
+        return identifier(self._plan, MartsStep.area)
 
     def get_metadata(self, dbt_resource_props: Mapping[str, Any]) -> Mapping[str, Any]:
         schema = MARTS.get(dbt_resource_props["name"])
@@ -64,7 +65,9 @@ def build_project(project: Path, parsed: Path) -> Json:
     return {"dbt_tests": {check.check_name: check.passed for check in checks}}
 
 
-def mart_assets(plan: Plan, store: Store) -> dg.AssetsDefinition:
+def mart_assets(plan: Plan, store: Store) -> list[dg.AssetsDefinition]:
+    if plan.marts is None:
+        return []
     parsed = parsed_project(store)
     step = replace(plan.marts, dbt_build=lambda project: build_project(project, parsed))
 
@@ -85,4 +88,4 @@ def mart_assets(plan: Plan, store: Store) -> dg.AssetsDefinition:
         for check in context.selected_asset_check_keys:
             yield dg.AssetCheckResult(asset_key=check.asset_key, check_name=check.name, passed=passed[check.name])
 
-    return marts
+    return [marts]

@@ -1,5 +1,6 @@
 """What the UI shows about an asset and about each materialization."""
 
+import base64
 import warnings
 from typing import Any
 
@@ -8,12 +9,13 @@ import pandas as pd
 import regex
 from dagster_pandera import pandera_schema_to_dagster_type
 
+from xfer_assets.parquet import read_head
 from xfer_assets.schemas import Table
-from xfer_assets.steps.step import table_of
+from xfer_assets.steps.step import FIGURES
 from xfer_assets.store import Json
 from xfer_assets.study.freshness import Materialized
 
-PREVIEW_ROWS = 8
+PREVIEW_ROWS = 12
 
 
 def schema_metadata(schema: type[Table]) -> dict[str, Any]:
@@ -21,20 +23,23 @@ def schema_metadata(schema: type[Table]) -> dict[str, Any]:
         return {"dagster/column_schema": pandera_schema_to_dagster_type(schema).metadata["schema"]}
 
 
-def _as_text(cell: object) -> str:
+def _as_text(cell: Any) -> str:
     """Escaped for Markdown, in which a transcript could otherwise load an image from elsewhere."""
-    text = "" if cell is None else f"{cell:.4g}" if isinstance(cell, float) else str(cell)
+    text = "" if pd.isna(cell) else f"{cell:.4g}" if isinstance(cell, float) else str(cell)
     return regex.sub(r"[[:punct:]&&\p{ASCII}]", r"\\\g<0>", text, flags=regex.V1)
 
 
 def preview(table: pd.DataFrame) -> dg.MarkdownMetadataValue:
-    shown = table.head(PREVIEW_ROWS).drop(columns=["audio_id", "recording_id"], errors="ignore")
-    return dg.MetadataValue.md(shown.map(_as_text).to_markdown(index=False, disable_numparse=True))
+    shown = table.drop(columns=["audio_id", "recording_id"], errors="ignore")
+    return dg.MetadataValue.md(shown.astype(object).map(_as_text).to_markdown(index=False, disable_numparse=True))
 
 
 def materialization_metadata(result: Materialized, facts: Json, table: str | None) -> dict[str, Any]:
     metadata = facts | {"path": dg.MetadataValue.path(result.artifact.folder), "reused": not result.was_built}
     if table:
-        rows = table_of(result.artifact, table)
-        metadata |= {"dagster/row_count": len(rows), "preview": preview(rows)}
+        head, rows = read_head(result.artifact.folder / f"{table}.parquet", PREVIEW_ROWS)
+        metadata |= {"dagster/row_count": rows, "preview": preview(head)}
+    for figure in sorted(result.artifact.folder.glob(f"{FIGURES}/*.png")):
+        image = base64.b64encode(figure.read_bytes()).decode()
+        metadata[figure.stem] = dg.MetadataValue.md(f"![{figure.stem}](data:image/png;base64,{image})")
     return metadata

@@ -2,21 +2,22 @@
 
 import io
 import time
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from xfer_assets.defs.instance import instance_folder
 from xfer_assets.errors import XferError
 from xfer_assets.progress import progress_bar, report_progress
-from xfer_assets.steps.models import ModelStep, TrainingStep
+from xfer_assets.steps.models import TrainingStep
 from xfer_assets.steps.step import Step
 from xfer_assets.store import Artifact, Store
 from xfer_assets.study.feasibility import require_feasible
 from xfer_assets.study.freshness import Freshness
-from xfer_assets.study.plan import Plan
+from xfer_assets.study.plan import Plan, phase_of
 
 if TYPE_CHECKING:
     import dagster as dg
@@ -30,12 +31,6 @@ class Outcome:
     artifacts: dict[Step, Artifact]
     materialized: list[Step] = field(default_factory=list)
     trained: list[Step] = field(default_factory=list)
-
-    def model_folder(self, name: str) -> Path:
-        """Where the weights are of a model that the results name."""
-        step = next(step for step, artifact in self.artifacts.items() if artifact.name == name)
-        assert isinstance(step, ModelStep)
-        return step.weights(self.artifacts)
 
 
 @dataclass
@@ -69,7 +64,7 @@ class _Launcher:
             if step is self.plan.marts:
                 from xfer_assets.defs.marts import mart_assets
 
-                assets = [*assets, mart_assets(self.plan, self.store)]
+                assets = [*assets, *mart_assets(self.plan, self.store)]
             result = dg.materialize(
                 assets,
                 selection=keys_of(self.plan, step),
@@ -81,11 +76,11 @@ class _Launcher:
         return not result.get_asset_materialization_events()[0].materialization.metadata["reused"].value
 
 
-def run_study(plan: Plan, store: Store) -> Outcome:
+def bring_up_to_date(plan: Plan, steps: Sequence[Step], store: Store) -> Outcome:
     freshness, launcher = Freshness(plan.study.name, store), _Launcher(plan, store)
     outcome = Outcome(freshness.artifacts)
 
-    def bring_up_to_date(step: Step) -> bool:
+    def update(step: Step) -> bool:
         """Whether it was trained."""
         if freshness.status(step).reason is None:
             return False
@@ -99,16 +94,16 @@ def run_study(plan: Plan, store: Store) -> Outcome:
         outcome.materialized.append(step)
         return was_built and isinstance(step, TrainingStep)
 
-    for step in plan.groundwork:
-        bring_up_to_date(step)
-    require_feasible(plan, freshness.artifacts)
-
-    rest = plan.steps[len(plan.groundwork) :]
-    untrained = {step for step in rest if not freshness.status(step).is_stored and isinstance(step, TrainingStep)}
-    with progress_bar("study", len(untrained), "model") as bar:
-        for step in rest:
-            if bring_up_to_date(step):
-                outcome.trained.append(step)
-            if step in untrained:
-                bar.update()
+    for _, group in groupby(steps, phase_of):
+        phase = list(group)
+        trainings = [step for step in phase if isinstance(step, TrainingStep)]
+        untrained = {step for step in trainings if not freshness.status(step).is_stored}
+        with progress_bar("study", len(untrained), "model") as bar:
+            for step in phase:
+                if update(step):
+                    outcome.trained.append(step)
+                if step in untrained:
+                    bar.update()
+        if plan.report in steps:
+            require_feasible(plan, freshness.artifacts)
     return outcome

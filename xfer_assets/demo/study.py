@@ -7,8 +7,9 @@ from pathlib import Path
 
 import soundfile
 
+from xfer_assets.atomic import publish_folder
 from xfer_assets.demo.espeak import Espeak
-from xfer_assets.store import Store, publish_folder
+from xfer_assets.store import Store
 
 SENTENCES_PER_LANGUAGE = 160
 SPEAKERS = ("m1", "m2", "m3", "m4", "m7", "f1", "f2", "f3", "f4", "f5")
@@ -47,6 +48,7 @@ languages:
   swh: {corpus: synthetic/swh, group: related}
   deu: {corpus: synthetic/deu, group: unrelated}
 split: {train: 0.7, validation: 0.1, test: 0.2}
+similarity: {encoders: [openai/whisper-tiny], sentence_encoder: none, utterances: 40}
 experiments:
   - name: full
     model: openai/whisper-tiny

@@ -1,6 +1,7 @@
 """From the study file and the corpora to splits."""
 
 import json
+from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +19,8 @@ from xfer_assets.errors import XferError
 from xfer_assets.parquet import read_table, write_table
 from xfer_assets.steps.step import Inputs, NotReady, Step, Work, table_of
 from xfer_assets.store import Json, Store
-from xfer_assets.study.settings import SPLITS, Filters, Hours, Split
+from xfer_assets.study.fields import Hours
+from xfer_assets.study.settings import SPLITS, Filters, Split
 
 
 def content_of(table: pd.DataFrame, *columns: str) -> str:
@@ -26,7 +28,7 @@ def content_of(table: pd.DataFrame, *columns: str) -> str:
 
 
 def clips_of(utterances: pd.DataFrame, store: Store) -> list[Clip]:
-    rows = utterances[["audio_id", "duration", "text"]].to_numpy()
+    rows = utterances.reindex(columns=["audio_id", "duration", "text"], fill_value="").to_numpy()
     return [Clip(store.audio.path(audio_id), duration, text) for audio_id, duration, text in rows]
 
 
@@ -80,21 +82,37 @@ class CorpusStep(Step):
 
 
 @dataclass(frozen=True)
-class SplitStep(Step):
+class Speech(Step):
+    """What a model can be trained on: a split, or a choice of one that is known only later."""
+
+    @abstractmethod
+    def resolve(self, inputs: Inputs) -> "SplitStep": ...
+
+
+@dataclass(frozen=True)
+class SplitStep(Speech):
     """A language's train, validation and test utterances. Every other row is in `dropped`, with its reason."""
 
     study_name: str
     corpus: CorpusStep
     filters: Filters
     settings: Split
+    group: str | None
     kind, area, table = "split", "data", ("utterances", schemas.SplitUtterances)
 
     @property
     def parents(self) -> tuple[Step, ...]:
         return (self.corpus,)
 
+    @property
+    def language(self) -> str:
+        return self.corpus.language
+
+    def resolve(self, inputs: Inputs) -> "SplitStep":
+        return self
+
     def _ledger_path(self, store: Store) -> Path:
-        return store.ledger_path(self.study_name, self.corpus.language, self.settings.model_dump())
+        return store.ledger_path(self.study_name, self.language, self.settings.model_dump())
 
     def _eligible(self, inputs: Inputs) -> tuple[pd.DataFrame, pd.DataFrame]:
         return splits.eligible(table_of(inputs[self.corpus], "utterances"), self.filters, self.settings)
@@ -143,4 +161,4 @@ class SplitStep(Step):
         try:
             return splits.volume(table_of(inputs[self], "utterances"), hours)
         except XferError as error:
-            raise XferError(f"For {self.corpus.language}, {error}") from error
+            raise XferError(f"For {self.language}, {error}") from error

@@ -92,7 +92,6 @@ class Cell:
     """A place in an experiment's grid. Several may share their scores."""
 
     experiment: str
-    source_group: str | None
     seed: int
     scores: ScoresStep
 
@@ -106,14 +105,17 @@ class Cell:
 
     def labels(self, inputs: Inputs) -> Json:
         def hours(stage: TrainingStep) -> float:
-            return round(hours_in(stage.split.volume(inputs, "all")), 4) if stage.hours == "all" else stage.hours
+            whole = stage.speech.resolve(inputs).volume(inputs, "all") if stage.hours == "all" else None
+            return float(stage.hours) if whole is None else round(hours_in(whole), 4)
 
         sources = [stage for stage in self.stages if isinstance(stage, AuxiliaryStep)]
+        splits = [stage.speech.resolve(inputs) for stage in sources]
+        groups = {split.group for split in splits}
         return {
             "experiment": self.experiment,
-            "target": self.scores.transcripts.split.corpus.language,
-            "source": "+".join(stage.split.corpus.language for stage in sources) or None,
-            "source_group": self.source_group,
+            "target": self.scores.transcripts.split.language,
+            "source": "+".join(split.language for split in splits) or None,
+            "source_group": groups.pop() if len(groups) == 1 else None,
             "source_hours": round(sum(map(hours, sources)) / max(len(sources), 1), 10),
             "target_hours": sum(hours(stage) for stage in self.stages if isinstance(stage, TargetStep)),
             "seed": self.seed,

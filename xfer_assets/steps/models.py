@@ -12,27 +12,24 @@ from xfer_assets.corpus.ingest import hours_in
 from xfer_assets.digests import file_digests
 from xfer_assets.errors import XferError
 from xfer_assets.parquet import write_table
-from xfer_assets.steps.data import SplitStep, StudyStep, clips_of, content_of
+from xfer_assets.steps.data import Speech, StudyStep, clips_of, content_of
 from xfer_assets.steps.step import Inputs, NotReady, Step, Work
 from xfer_assets.store import Json, Store
-from xfer_assets.study.settings import Hours, Training, Window
+from xfer_assets.study.fields import Hours
+from xfer_assets.study.settings import Training, Window
 
 
 @dataclass(frozen=True)
-class BaseModelStep(Step):
-    """A pretrained model, known by the content of its files."""
-
+class PretrainedStep(Step):
     study: StudyStep
     model: str
-    kind, area = "base_model", "models"
 
     @property
     def parents(self) -> tuple[Step, ...]:
         return (self.study,)
 
     def prepare(self, inputs: Inputs, store: Store) -> None:
-        if (family := model_type(fetch_model(self.model))) != "whisper":
-            raise XferError(f"'{self.model}' is a {family} model, and xfer fine-tunes Whisper models.")
+        fetch_model(self.model)
 
     def work(self, inputs: Inputs, store: Store) -> Work:
         if not (location := find_model(self.model)):
@@ -46,9 +43,27 @@ class BaseModelStep(Step):
 
 
 @dataclass(frozen=True)
+class EncoderStep(PretrainedStep):
+    """A pretrained model that speech or text is embedded with, known by the content of its files."""
+
+    kind, area = "encoder", "similarity"
+
+
+@dataclass(frozen=True)
+class BaseModelStep(PretrainedStep):
+    """A pretrained model that fine-tuning starts from, known by the content of its files."""
+
+    kind, area = "base_model", "models"
+
+    def prepare(self, inputs: Inputs, store: Store) -> None:
+        if (family := model_type(fetch_model(self.model))) != "whisper":
+            raise XferError(f"'{self.model}' is a {family} model, and xfer fine-tunes Whisper models.")
+
+
+@dataclass(frozen=True)
 class TrainingStep(Step):
     start: "BaseModelStep | TrainingStep"
-    split: SplitStep
+    speech: Speech
     hours: Hours
     seed: int
     training: Training
@@ -59,16 +74,14 @@ class TrainingStep(Step):
 
     @property
     def parents(self) -> tuple[Step, ...]:
-        return self.start, self.split
+        return self.start, self.speech
 
     def weights(self, inputs: Inputs) -> Path:
         return inputs[self].folder / "model"
 
     def work(self, inputs: Inputs, store: Store) -> Work:
-        volume, validation = (
-            self.split.volume(inputs, self.hours),
-            self.split.utterances(inputs, "validation"),
-        )
+        split = self.speech.resolve(inputs)
+        volume, validation = split.volume(inputs, self.hours), split.utterances(inputs, "validation")
         recipe = {
             "starting model": inputs[self.start].fingerprint,
             "training data": content_of(volume, "audio_id", "text"),

@@ -27,7 +27,7 @@ class ReportStep(Step):
         return self.marts, *self.splits
 
     def work(self, inputs: Inputs, store: Store) -> Work:
-        data = {split.corpus.language: inputs[split].facts for split in self.splits}
+        data = {split.language: inputs[split].facts for split in self.splits}
         tokens = {cell.experiment: cell.scores.transcripts.language_token for cell in self.marts.evaluations.cells}
 
         def build(folder: Path) -> Json:

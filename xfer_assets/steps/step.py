@@ -13,6 +13,9 @@ from xfer_assets.parquet import read_table
 from xfer_assets.schemas import Table
 from xfer_assets.store import Artifact, Json, Store
 
+FIGURES = "figures"
+"""The folder of an artifact whose PNG files the UI shows."""
+
 Inputs = Mapping["Step", Artifact]
 
 

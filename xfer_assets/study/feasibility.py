@@ -10,24 +10,20 @@ from xfer_assets.study.plan import Plan
 def require_feasible(plan: Plan, inputs: Inputs) -> None:
     """Check what the splits in `inputs` allow to be checked."""
     uses = dict.fromkeys(
-        (
-            stage.split,
-            stage.hours,
-            cell.scores.transcripts.split if isinstance(stage, AuxiliaryStep) else None,
-        )
+        (stage.speech, stage.hours, cell.scores.transcripts.split if isinstance(stage, AuxiliaryStep) else None)
         for cell in plan.cells
         for stage in cell.stages
     )
-    for split, hours, target in uses:
-        if split not in inputs:
+    for speech, hours, target in uses:
+        if speech not in inputs:
             continue
+        split = speech.resolve(inputs)
         volume = split.volume(inputs, hours)
         if target is None or target not in inputs:
             continue
         leaked = volume[volume["audio_id"].isin(target.utterances(inputs, *HELD_OUT)["audio_id"])]
         if len(leaked):
             raise XferError(
-                f"The source '{split.corpus.language}' would train on {len(leaked)} recordings that "
-                f"'{target.corpus.language}' is scored on, such as {leaked['utterance_id'].iloc[0]}. "
-                "Remove them from the source."
+                f"The source '{split.language}' would train on {len(leaked)} recordings that '{target.language}' "
+                f"is scored on, such as {leaked['utterance_id'].iloc[0]}. Remove them from the source."
             )

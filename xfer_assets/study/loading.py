@@ -73,6 +73,7 @@ def load_study(path: Path) -> Study:
     except ValidationError as error:
         # A list whose only item is wrong is also reported as too short.
         problems = [problem for problem in error.errors() if problem["type"] != "too_short" or not problem["input"]]
+        problems = [problem for problem in problems if problem["type"] != "default_factory_not_called"]
         raise XferError("\n  ".join([f"{path} is not a valid study:", *map(_explain, problems[:20])])) from error
 
 

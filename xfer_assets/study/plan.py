@@ -1,22 +1,26 @@
 """A study as one graph of partitions. Dagster's mappings and the order of a run both come from it."""
 
 from itertools import product
-from typing import TypeVar, cast
 
 from xfer_assets.asr.whisper_languages import token_for
 from xfer_assets.errors import XferError
-from xfer_assets.steps.data import CorpusStep, SplitStep, StudyStep
+from xfer_assets.language_codes import three_letter_code
+from xfer_assets.steps.data import Speech, SplitStep
 from xfer_assets.steps.evaluation import Cell, EvaluationsStep, ScoresStep, TranscriptsStep
 from xfer_assets.steps.marts import MartsStep
-from xfer_assets.steps.models import AuxiliaryStep, BaseModelStep, ModelStep, TargetStep
+from xfer_assets.steps.models import AuxiliaryStep, BaseModelStep, ModelStep, PretrainedStep, TargetStep
 from xfer_assets.steps.report import ReportStep
 from xfer_assets.steps.step import Step
 from xfer_assets.store import Json
-from xfer_assets.study.settings import Experiment, Hours, Study
+from xfer_assets.study.fields import Hours
+from xfer_assets.study.graph import Graph
+from xfer_assets.study.settings import Experiment, FromRanking, Study
+from xfer_assets.study.similarity_plan import SimilarityPlan
 
 MAX_CELLS = 20_000
 
-AnyStep = TypeVar("AnyStep", bound=Step)
+Chain = list[tuple[str, Speech]]
+"""The sources of one arm in the order of training, each with its name in partition keys."""
 
 
 def _volume_name(hours: Hours) -> str:
@@ -24,65 +28,70 @@ def _volume_name(hours: Hours) -> str:
 
 
 def _cell_count(experiment: Experiment) -> int:
-    arms = 1 + len(experiment.sources) * len(experiment.source_hours)
-    return arms * len(experiment.target_hours) * len(experiment.seeds)
+    sources = experiment.sources
+    count = sources.top + sources.bottom if isinstance(sources, FromRanking) else len(sources)
+    return (1 + count * len(experiment.source_hours)) * len(experiment.target_hours) * len(experiment.seeds)
+
+
+def phase_of(step: Step) -> int:
+    """What can reveal a mistake in the study comes before anything that takes long."""
+    return 0 if step.area == "data" or isinstance(step, PretrainedStep) else 1 if step.area == "similarity" else 2
 
 
 class Plan:
-    """Made from the settings alone: no data is read."""
+    """Made from the settings alone: no data is read. In every list of steps, parents come before children."""
 
     def __init__(self, study: Study) -> None:
         if (size := sum(map(_cell_count, study.experiments))) > MAX_CELLS:
             raise XferError(f"The study's grid has {size} cells, and the limit is {MAX_CELLS}.")
         self.study = study
-        self._steps: dict[Step, Step] = {}
-        self._root = self._add(StudyStep(None, study.model_dump_json(indent=1)))
+        self._graph = graph = Graph(study)
+        self.similarity = SimilarityPlan(graph)
         self.cells = [cell for experiment in study.experiments for cell in self._expand(experiment)]
-        evaluations = self._add(EvaluationsStep(None, tuple(self.cells)))
-        self.marts = self._add(MartsStep(None, evaluations))
-        splits = tuple(step for step in self._steps if isinstance(step, SplitStep))
-        self.report = self._add(ReportStep(None, study.name, self.marts, splits))
-        # What can reveal a mistake in the study comes before anything that takes long.
-        self.groundwork = [step for step in self._steps if step.area == "data" or isinstance(step, BaseModelStep)]
-        self.steps = list(dict.fromkeys([*self.groundwork, *self._steps]))
-        """Parents come before their children."""
+        self.marts: MartsStep | None = None
+        self.report: ReportStep | None = None
+        if self.cells:
+            self.marts = graph.add(MartsStep(None, graph.add(EvaluationsStep(None, tuple(self.cells)))))
+            splits = tuple(step for step in graph.needed_for([self.marts]) if isinstance(step, SplitStep))
+            self.report = graph.add(ReportStep(None, study.name, self.marts, splits))
 
-    def _add(self, step: AnyStep) -> AnyStep:
-        """Work that an earlier experiment has planned keeps that experiment's partition."""
-        return cast(AnyStep, self._steps.setdefault(step, step))
+        ranking_goals = [*self.similarity.rankings.values(), *self.similarity.language_id.values()]
+        run_goals = [*filter(None, [self.report]), *(ranking_goals if study.similarity or not self.cells else [])]
+        self.steps = self._in_order(list(graph.steps))
+        self.steps_to_rank = self._in_order(ranking_goals)
+        self.steps_to_run = self._in_order(run_goals)
+        """Without a `similarity` section, a run ranks only if an experiment takes its sources from the ranking."""
 
-    def _split(self, name: str) -> SplitStep:
-        language, study = self.study.languages[name], self.study
-        corpus = self._add(CorpusStep(name, self._root, name, language.corpus, language.format))
-        filters, settings = language.filters or study.filters, language.split or study.split
-        return self._add(SplitStep(name, study.name, corpus, filters, settings))
+    def _in_order(self, goals: list[Step]) -> list[Step]:
+        return sorted(self._graph.needed_for(goals), key=phase_of)
+
+    def _chains(self, experiment: Experiment) -> list[Chain]:
+        if isinstance(sources := experiment.sources, FromRanking):
+            ranked = self.similarity.sources(self.study.target_of(experiment), sources.top, sources.bottom)
+            return [[source] for source in ranked.items()]
+        return [[(name, self._graph.split(name)) for name in chain] for chain in sources]
 
     def _expand(self, experiment: Experiment) -> list[Cell]:
-        target = self.study.target_of(experiment)
-        target_split = self._split(target)
-        base = self._add(BaseModelStep(experiment.model, self._root, experiment.model))
+        add, target = self._graph.add, self.study.target_of(experiment)
+        target_split = self._graph.split(target)
+        base = add(BaseModelStep(experiment.model, self._graph.root, experiment.model))
         # One token for every stage of every arm, so that arms differ only in their data.
-        token = experiment.language_token or token_for(self.study.code_of(target))
-        arms: list[tuple[tuple[str, ...], Hours]] = [
-            ((), 0),
-            *product(experiment.sources, experiment.source_hours),
-        ]
+        token = experiment.language_token or token_for(three_letter_code(self.study.code_of(target)))
+        arms: list[tuple[Chain, Hours]] = [([], 0), *product(self._chains(experiment), experiment.source_hours)]
         cells = []
         for seed, (chain, source_hours) in product(experiment.seeds, arms):
             common = seed, experiment.training, token, experiment.window
             start: ModelStep = base
             arm = f"{experiment.name}/baseline"
-            for depth, source in enumerate(chain, start=1):
-                arm = f"{experiment.name}/{'+'.join(chain[:depth])}@{_volume_name(source_hours)}"
-                start = self._add(AuxiliaryStep(f"{arm}/seed{seed}", start, self._split(source), source_hours, *common))
-            groups = {self.study.languages[source].group for source in chain}
+            for depth, (_, source) in enumerate(chain, start=1):
+                arm = f"{experiment.name}/{'+'.join(name for name, _ in chain[:depth])}@{_volume_name(source_hours)}"
+                start = add(AuxiliaryStep(f"{arm}/seed{seed}", start, source, source_hours, *common))
             for hours in experiment.target_hours:
                 # The untouched model has no seed.
                 partition = f"{arm}/{_volume_name(hours)}" + (f"/seed{seed}" if chain or hours else "")
-                model = self._add(TargetStep(partition, start, target_split, hours, *common)) if hours else start
-                transcripts = self._add(TranscriptsStep(partition, model, target_split, token))
-                scores = self._add(ScoresStep(partition, transcripts))
-                cells.append(Cell(experiment.name, next(iter(groups)) if len(groups) == 1 else None, seed, scores))
+                model = add(TargetStep(partition, start, target_split, hours, *common)) if hours else start
+                transcripts = add(TranscriptsStep(partition, model, target_split, token))
+                cells.append(Cell(experiment.name, seed, add(ScoresStep(partition, transcripts))))
         return cells
 
     def design(self) -> list[Json]:
@@ -92,10 +101,6 @@ class Plan:
             models = {stage for cell in self.cells if cell.experiment == experiment.name for stage in cell.stages}
             auxiliary = sum(isinstance(model, AuxiliaryStep) for model in models)
             counts.append(
-                {
-                    "name": experiment.name,
-                    "auxiliary_models": auxiliary,
-                    "target_models": len(models) - auxiliary,
-                }
+                {"name": experiment.name, "auxiliary_models": auxiliary, "target_models": len(models) - auxiliary}
             )
         return counts

@@ -3,96 +3,28 @@
 import math
 import re
 from collections import Counter
-from pathlib import Path
 from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
-    ValidationInfo,
+    TypeAdapter,
     field_validator,
     model_validator,
 )
 
 from xfer_assets.asr.whisper_languages import CODES_OF_TOKEN
 from xfer_assets.errors import suggest
+from xfer_assets.similarity.kinds import EVIDENCE, KINDS
+from xfer_assets.study.fields import Chain, Hours, Model, Name, Place, Section, Volumes, distinct, listed, one_of
 
 WHISPER_SECONDS: Final = 30
 SPLITS = ("train", "validation", "test")
-MAX_CHAIN = 8
 _SECONDS_IN = {"s": 1, "min": 60, "h": 3600}
 
 
-def _one_of(*choices: Any) -> BeforeValidator:
-    """The file's scalars arrive as text, so `30` and `Full` are matched by their lower-case spelling."""
-    by_spelling = {str(choice): choice for choice in choices}
-
-    def choose(value: Any) -> Any:
-        if str(value).lower() not in by_spelling:
-            raise ValueError(f"'{value}' is not a valid choice. {suggest(value, by_spelling)}")
-        return by_spelling[str(value).lower()]
-
-    return BeforeValidator(choose)
-
-
-def _name(value: str) -> str:
-    # Names become folders, asset keys and partition keys.
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", value):
-        raise ValueError(f"'{value}' may hold only the letters a to z, digits, '_' and '-', 64 at most.")
-    return value
-
-
-def _beside_study(path: Path, info: ValidationInfo) -> Path:
-    return (Path((info.context or {}).get("folder", ".")) / path.expanduser()).resolve()
-
-
-def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(dict.fromkeys(values))
-
-
-_listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-
-Name = Annotated[str, AfterValidator(_name)]
 Window = Literal["short", 30]
-Hours = Annotated[float, Field(ge=0)] | Literal["all"]
-Chain = Annotated[tuple[str, ...], _listed, Field(min_length=1, max_length=MAX_CHAIN)]
-
-
-def _hours(value: Any) -> Hours:
-    if str(value).lower() == "all":
-        return "all"
-    try:
-        hours = float(value)
-    except (TypeError, ValueError):
-        raise ValueError(f"'{value}' is neither a number of hours, such as 0.5, nor 'all'.") from None
-    if not 0 <= hours < math.inf:
-        raise ValueError(f"'{value}' is not a possible number of hours.")
-    return hours
-
-
-Volumes = Annotated[
-    tuple[Annotated[Hours, BeforeValidator(_hours)], ...],
-    _listed,
-    Field(min_length=1),
-    AfterValidator(_distinct),
-]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        for key in given:
-            if key not in cls.model_fields:
-                raise ValueError(f"'{key}' is not a known key. {suggest(key, cls.model_fields)}")
-        return {key: value for key, value in given.items() if value is not None}
 
 
 class Filters(Section):
@@ -105,7 +37,7 @@ class Split(Section):
 
     by: Annotated[
         Literal["auto", "speaker", "recording", "utterance", "corpus"],
-        _one_of("auto", "speaker", "recording", "utterance", "corpus"),
+        one_of("auto", "speaker", "recording", "utterance", "corpus"),
     ] = "auto"
     train: str = "0.85"
     validation: str = "0.05"
@@ -150,13 +82,74 @@ class Split(Section):
 CorpusFormat = Literal["audio_folder", "common_voice"]
 
 
+def _phoneme_list(given: Any) -> Any:
+    return re.findall(r"[^\s,;/]+", given) if isinstance(given, str) else given
+
+
 class Language(Section):
-    corpus: Annotated[Path, AfterValidator(_beside_study)] | None = None
-    format: Annotated[CorpusFormat, _one_of("audio_folder", "common_voice")] | None = None
+    corpus: Place | None = None
+    audio: Place | None = None
+    text: Place | None = None
+    glottocode: str | None = Field(None, pattern="^[a-z0-9]{4}[0-9]{4}$")
+    phonemes: Annotated[tuple[str, ...], BeforeValidator(_phoneme_list)] = ()
+    format: Annotated[CorpusFormat, one_of("audio_folder", "common_voice")] | None = None
     code: str | None = Field(None, pattern="^[a-z]{3}$")
-    group: Annotated[Literal["related", "unrelated"], _one_of("related", "unrelated")] | None = None
+    group: Annotated[Literal["related", "unrelated"], one_of("related", "unrelated")] | None = None
     filters: Filters | None = None
     split: Split | None = None
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if self.corpus and (self.audio or self.text):
+            raise ValueError("`audio` and `text` are for a language that has no `corpus`.")
+        return self
+
+
+class Databases(Section):
+    """CLDF releases that take the place of the installed data."""
+
+    syntax: Place | None = None
+    inventory: Place | None = None
+    grammar: Place | None = None
+
+
+class Preselect(Section):
+    top: int = Field(9, ge=0)
+    bottom: int = Field(2, ge=0)
+
+
+def _evidence(entry: str) -> str:
+    if entry not in EVIDENCE and entry.split(":")[0] not in KINDS:
+        raise ValueError(f"'{entry}' is not a measure. {suggest(entry, [*EVIDENCE, *KINDS])}")
+    return entry
+
+
+class Similarity(Section):
+    encoders: Annotated[tuple[Model, ...], listed, distinct] = ("openai/whisper-base",)
+    language_id: Model | None = None
+    preselect: Preselect = Preselect()
+    sentence_encoder: Model = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    utterances: int = Field(2500, ge=1)
+    seed: int = Field(0, ge=0, lt=2**32)
+    cldf: Databases = Databases()
+    rank_by: Annotated[tuple[Annotated[str, AfterValidator(_evidence)], ...], listed, Field(min_length=1), distinct] = (
+        tuple(EVIDENCE)
+    )
+
+
+class FromRanking(Section):
+    top: int = Field(0, ge=0)
+    bottom: int = Field(0, ge=0)
+
+
+_CHAINS: TypeAdapter[tuple[tuple[str, ...], ...]] = TypeAdapter(Annotated[tuple[Chain, ...], listed, distinct])
+
+
+def _sources(given: Any) -> Any:
+    """Chosen by shape, so that a mistake is reported against one form and not both."""
+    return (
+        FromRanking.model_validate(given) if isinstance(given, dict | FromRanking) else _CHAINS.validate_python(given)
+    )
 
 
 class Training(Section):
@@ -166,25 +159,25 @@ class Training(Section):
     warmup: float = Field(0.1, ge=0, lt=1)
     weight_decay: float = Field(0.01, ge=0)
     bpe_dropout: float = Field(0.2, ge=0, lt=1)
-    precision: Annotated[Literal["auto", "bf16", "fp32"], _one_of("auto", "bf16", "fp32")] = "auto"
+    precision: Annotated[Literal["auto", "bf16", "fp32"], one_of("auto", "bf16", "fp32")] = "auto"
 
 
 class Experiment(Section):
     name: Name = "full"
     target: str | None = None
-    model: str = Field("openai/whisper-small", min_length=1)
-    method: Annotated[Literal["full"], _one_of("full")] = "full"
-    sources: Annotated[tuple[Chain, ...], _listed, AfterValidator(_distinct)] = ()
+    model: Model = "openai/whisper-small"
+    method: Annotated[Literal["full"], one_of("full")] = "full"
+    sources: Annotated[tuple[Chain, ...] | FromRanking, BeforeValidator(_sources)] = ()
     source_hours: Volumes = ("all",)
     target_hours: Volumes = (0.0, "all")
     seeds: Annotated[
         tuple[Annotated[int, Field(ge=0, lt=2**32)], ...],
-        _listed,
+        listed,
         Field(min_length=1),
-        AfterValidator(_distinct),
+        distinct,
     ] = (0,)
-    window: Annotated[Window, _one_of("short", WHISPER_SECONDS)] = "short"
-    language_token: Annotated[str, _one_of(*CODES_OF_TOKEN)] | None = None
+    window: Annotated[Window, one_of("short", WHISPER_SECONDS)] = "short"
+    language_token: Annotated[str, one_of(*CODES_OF_TOKEN)] | None = None
     training: Training = Training()
 
     @field_validator("source_hours")
@@ -194,11 +187,11 @@ class Experiment(Section):
             raise ValueError("0 hours of a source is the baseline, which is always included.")
         return volumes
 
-    @field_validator("model")
-    @classmethod
-    def _folder_or_hub_id(cls, model: str, info: ValidationInfo) -> str:
-        folder = _beside_study(Path(model), info)
-        return str(folder) if folder.is_dir() or model.startswith((".", "~", "/")) else model
+
+def _plain_fine_tuning(study: dict[str, Any]) -> tuple[Experiment, ...]:
+    """A target without a corpus can only be ranked."""
+    target = study.get("languages", {}).get(study.get("target"))
+    return (Experiment(),) if target and target.corpus else ()
 
 
 class Study(Section):
@@ -207,7 +200,8 @@ class Study(Section):
     languages: dict[Name, Annotated[Language, BeforeValidator(lambda given: given or {})]]
     filters: Filters = Filters()
     split: Split = Split()
-    experiments: tuple[Experiment, ...] = (Experiment(),)
+    similarity: Similarity | None = None
+    experiments: tuple[Experiment, ...] = Field(default_factory=_plain_fine_tuning)
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
@@ -223,6 +217,14 @@ class Study(Section):
         for index, experiment in enumerate(self.experiments):
             target = self.target_of(experiment)
             self._require_language(f"experiments[{index}].target", target)
+            if isinstance(ranked := experiment.sources, FromRanking):
+                asked, available = ranked.top + ranked.bottom, len(self.trainable_sources(target))
+                if not 0 < asked <= available:
+                    raise ValueError(
+                        f"experiments[{index}].sources: asks the ranking for {asked} languages, "
+                        f"and {available} besides the target have a corpus."
+                    )
+                continue
             for source in (source for chain in experiment.sources for source in chain):
                 self._require_language(f"experiments[{index}].sources", source)
                 if source == target:
@@ -235,6 +237,9 @@ class Study(Section):
 
     def target_of(self, experiment: Experiment) -> str:
         return experiment.target or self.target
+
+    def trainable_sources(self, target: str) -> list[str]:
+        return [name for name, language in self.languages.items() if language.corpus and name != target]
 
     def code_of(self, language: str) -> str:
         return self.languages[language].code or language.lower()

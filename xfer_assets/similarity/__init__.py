@@ -1,0 +1,1 @@
+"""How alike two languages are, by sound, text and typology, and a ranking from that."""

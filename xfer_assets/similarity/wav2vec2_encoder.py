@@ -1,0 +1,34 @@
+"""wav2vec 2.0 and its multilingual descendants, XLSR-53 and XLS-R."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import Wav2Vec2FeatureExtractor, Wav2Vec2Model
+from transformers.utils import logging
+
+from xfer_assets.asr.recogniser import Clip
+from xfer_assets.corpus import audio
+from xfer_assets.errors import XferError
+from xfer_assets.similarity.encoder import Encoded
+
+
+class Wav2Vec2Encoder:
+    def __init__(self, folder: Path) -> None:
+        # The report of a head that is left behind would alarm for nothing; missing weights are checked below.
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()
+        loaded: Any = Wav2Vec2Model.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+        self.module, report = loaded
+        logging.set_verbosity(verbosity)
+        if missing := set(report["missing_keys"]) - {"masked_spec_embed"}:
+            raise XferError(f"{folder} lacks {len(missing)} of the encoder's weights, such as {min(missing)}.")
+        self._extractor = Wav2Vec2FeatureExtractor.from_pretrained(folder)
+        self.languages: list[str] = []
+
+    def encode(self, clip: Clip) -> Encoded:
+        batch = self._extractor(audio.load(clip.audio), sampling_rate=audio.SAMPLE_RATE, return_tensors="pt")
+        output = self.module(batch.input_values.to(self.module.device), output_hidden_states=True)
+        # In XLSR-53 and XLS-R the last of `hidden_states` comes before the closing layer norm.
+        layers = output.extract_features, *output.hidden_states[1:-1], output.last_hidden_state
+        return Encoded([states[0] for states in layers], None)
