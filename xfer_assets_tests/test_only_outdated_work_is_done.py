@@ -1,6 +1,7 @@
 """Whole studies through the command line, on a Whisper small enough to train in an instant."""
 
 import shutil
+import signal
 from pathlib import Path
 
 import dagster as dg
@@ -180,3 +181,10 @@ def test_a_model_that_cannot_be_had_is_named(study):
     (study.parent / "model" / "model.safetensors").unlink()
     write_study(study.parent, experiments=[EXPERIMENT])
     assert "lacks model.safetensors" in xfer_error("run", study)
+
+
+def test_ctrl_c_ends_quietly_and_publishes_nothing(study, home, monkeypatch):
+    monkeypatch.setattr("xfer_assets.asr.training.train", lambda *_: signal.raise_signal(signal.SIGINT))
+    write_study(study.parent, experiments=[EXPERIMENT | {"seeds": [1]}])
+    assert xfer_error("run", study).endswith("Aborted!\n")
+    assert len(folders(home, "model")) == 3

@@ -55,6 +55,7 @@ class _Launcher:
     def materialize(self, step: Step) -> bool:
         """Whether the step had to be built, which another process may have done meanwhile."""
         import dagster as dg
+        from dagster._core.errors import DagsterExecutionInterruptedError
 
         from xfer_assets.defs.keys import keys_of
 
@@ -65,14 +66,17 @@ class _Launcher:
                 from xfer_assets.defs.marts import mart_assets
 
                 assets = [*assets, *mart_assets(self.plan, self.store)]
-            result = dg.materialize(
-                assets,
-                selection=keys_of(self.plan, step),
-                partition_key=step.partition,
-                instance=self._instance,
-                run_config=_QUIET,
-                tags={"xfer/asset": f"{self.plan.study.name}/{step.asset}"},
-            )
+            try:
+                result = dg.materialize(
+                    assets,
+                    selection=keys_of(self.plan, step),
+                    partition_key=step.partition,
+                    instance=self._instance,
+                    run_config=_QUIET,
+                    tags={"xfer/asset": f"{self.plan.study.name}/{step.asset}"},
+                )
+            except DagsterExecutionInterruptedError:
+                raise KeyboardInterrupt from None
         return not result.get_asset_materialization_events()[0].materialization.metadata["reused"].value
 
 

@@ -94,12 +94,10 @@ class TextSampleStep(SampleStep):
 
 
 @dataclass(frozen=True)
-class EmbeddingsStep(Step):
-    """Each sampled clip's mean state at every layer of an encoder, and its language posterior if there is one."""
-
+class EncodingStep(Step):
     encoder: EncoderStep
-    sample: SpeechSampleStep
-    kind, area, table = "embeddings", "similarity", ("embeddings", schemas.Embeddings)
+    sample: SampleStep
+    area = "similarity"
 
     @property
     def parents(self) -> tuple[Step, ...]:
@@ -108,6 +106,14 @@ class EmbeddingsStep(Step):
     @property
     def language(self) -> str:
         return self.sample.language
+
+
+@dataclass(frozen=True)
+class EmbeddingsStep(EncodingStep):
+    """Each sampled clip's mean state at every layer of an encoder, and its language posterior if there is one."""
+
+    sample: SpeechSampleStep
+    kind, table = "embeddings", ("embeddings", schemas.Embeddings)
 
     def sample_with_frames(self, inputs: Inputs) -> pd.DataFrame:
         sample = table_of(inputs[self.sample], "clips")
@@ -154,20 +160,11 @@ class EmbeddingsStep(Step):
 
 
 @dataclass(frozen=True)
-class SentenceEmbeddingsStep(Step):
+class SentenceEmbeddingsStep(EncodingStep):
     """Each sampled sentence's embedding."""
 
-    encoder: EncoderStep
     sample: TextSampleStep
-    kind, area, table = "sentence_embeddings", "similarity", ("embeddings", schemas.SentenceEmbeddings)
-
-    @property
-    def parents(self) -> tuple[Step, ...]:
-        return self.encoder, self.sample
-
-    @property
-    def language(self) -> str:
-        return self.sample.language
+    kind, table = "sentence_embeddings", ("embeddings", schemas.SentenceEmbeddings)
 
     def work(self, inputs: Inputs, store: Store) -> Work:
         sentences = self.sample.sentences(inputs)
