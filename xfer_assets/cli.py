@@ -135,7 +135,7 @@ def run(study: Path, as_json: bool) -> None:
     ranked, ranking_lines = describe_ranking(graph, outcome.artifacts, every_measure=False)
     results, result_lines = describe_results(graph, outcome.artifacts)
     counts = {"materialized": len(outcome.materialized), "trained": len(outcome.trained)}
-    lines = [*ranking_lines, *[""] * bool(ranking_lines), *result_lines]
+    lines = [*ranking_lines, "", *result_lines] if ranking_lines else result_lines
     lines.append("Materialized {materialized} partitions and trained {trained} models.".format(**counts))
     _answer(as_json, counts | {"ranking": ranked["ranking"]} | results, lines)
 

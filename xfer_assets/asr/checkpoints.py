@@ -1,7 +1,6 @@
 """Finding a pretrained model's files, in a folder or from the Hugging Face hub."""
 
 import json
-from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -26,12 +25,9 @@ FILE_PATTERNS = [
 TORCH_WEIGHTS = "pytorch_model.bin"
 
 
-def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if any(fnmatch(path.name, pattern) for pattern in patterns))
-
-
 def model_files(folder: Path) -> list[Path]:
-    return _matching(folder, FILE_PATTERNS if any(folder.glob("*.safetensors")) else [*FILE_PATTERNS, TORCH_WEIGHTS])
+    patterns = FILE_PATTERNS if any(folder.glob("*.safetensors")) else [*FILE_PATTERNS, TORCH_WEIGHTS]
+    return sorted(path for path in folder.iterdir() if any(fnmatch(path.name, pattern) for pattern in patterns))
 
 
 def model_type(folder: Path) -> str:

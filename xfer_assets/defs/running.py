@@ -108,6 +108,7 @@ def bring_up_to_date(plan: Plan, steps: Sequence[Step], store: Store) -> Outcome
                     outcome.trained.append(step)
                 if step in untrained:
                     bar.update()
-        if plan.report in steps:
+        # The report's phase is the training itself, and adds no data to check.
+        if plan.report in steps and plan.report not in phase:
             require_feasible(plan, freshness.artifacts)
     return outcome

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,10 @@ class CldfSource:
         if dimension == "syntax" and all(map(_WALS_FEATURE.fullmatch, names)):
             names = {name for name in names if int(name[:-1]) in WALS_MORPHOSYNTAX}
         self._names = names
-        self._segments = {as_ipa(value) for values in self._values.values() for value in values.values()}
+
+    @cached_property
+    def _segments(self) -> set[str]:
+        return set(map(as_ipa, {value for values in self._values.values() for value in values.values()}))
 
     def inventory(self, phonemes: Sequence[str]) -> tuple[Features, list[str]]:
         """Every segment of the dataset, present or absent, and the phonemes that it never uses."""

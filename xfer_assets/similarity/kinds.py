@@ -20,7 +20,7 @@ KINDS = (
 )
 
 EVIDENCE = {
-    # The one audio measure that finds a language again through another microphone.
+    # It finds a language again through another microphone, on every identifier that was tried.
     "audio": ("language_id_profile",),
     "text": ("character_ngrams",),
     # Not their concatenation, whose score depends on which of them a language lacks.

@@ -1,6 +1,6 @@
 """The rows in which every kind of similarity is reported."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,12 @@ from xfer_assets.similarity.kinds import measure_name
 def unit_length(vectors: np.ndarray) -> np.ndarray:
     """A zero vector stays zero."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.finfo(np.float32).tiny)
+
+
+def smaller_sample(samples: Iterable[Sized]) -> np.ndarray:
+    """The support of every pair: the size of the smaller of its two samples."""
+    sizes = [len(sample) for sample in samples]
+    return np.minimum.outer(sizes, sizes)
 
 
 def rows_of(

@@ -21,6 +21,7 @@ def _installed(package: str, name: str) -> Path:
     return Path(str(distribution(package).locate_file(f"{package}/{name}")))
 
 
+@cache
 def versions() -> dict[str, str]:
     return {package: distribution(package).version for package in ("lang2vec", "urielplus", "python-iso639")}
 

@@ -105,8 +105,9 @@ class Cell:
 
     def labels(self, inputs: Inputs) -> Json:
         def hours(stage: TrainingStep) -> float:
-            whole = stage.speech.resolve(inputs).volume(inputs, "all") if stage.hours == "all" else None
-            return float(stage.hours) if whole is None else round(hours_in(whole), 4)
+            if stage.hours != "all":
+                return stage.hours
+            return round(hours_in(stage.speech.resolve(inputs).volume(inputs, "all")), 4)
 
         sources = [stage for stage in self.stages if isinstance(stage, AuxiliaryStep)]
         splits = [stage.speech.resolve(inputs) for stage in sources]

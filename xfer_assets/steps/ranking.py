@@ -63,9 +63,8 @@ class RankedSourceStep(Speech):
 
     def resolve(self, inputs: Inputs) -> SplitStep:
         splits = {split.language: split for split in self.candidates}
-        return [splits[name] for name in table_of(inputs[self.ranking], "ranking")["language"] if name in splits][
-            self.index
-        ]
+        ranked = [name for name in table_of(inputs[self.ranking], "ranking")["language"] if name in splits]
+        return splits[ranked[self.index]]
 
     def work(self, inputs: Inputs, store: Store) -> Work:
         choice = {"language": self.resolve(inputs).language}

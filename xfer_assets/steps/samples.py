@@ -31,7 +31,12 @@ class SampleStep(Step):
     language: str
     count: int
     seed: int
+    origin: Step
     area = "similarity"
+
+    @property
+    def parents(self) -> tuple[Step, ...]:
+        return (self.origin,)
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,6 @@ class SpeechSampleStep(SampleStep):
 
     origin: SplitStep | CorpusStep
     kind, table = "speech_sample", ("clips", schemas.SpeechSample)
-
-    @property
-    def parents(self) -> tuple[Step, ...]:
-        return (self.origin,)
 
     def work(self, inputs: Inputs, store: Store) -> Work:
         speech = table_of(inputs[self.origin], "utterances")
@@ -70,10 +71,6 @@ class TextSampleStep(SampleStep):
     origin: SplitStep | StudyStep
     file: Path | None
     kind, table = "text_sample", ("sentences", schemas.Sentences)
-
-    @property
-    def parents(self) -> tuple[Step, ...]:
-        return (self.origin,)
 
     def work(self, inputs: Inputs, store: Store) -> Work:
         if isinstance(self.origin, SplitStep):
@@ -150,7 +147,7 @@ class EmbeddingsStep(EncodingStep):
         return read_vectors(inputs[self].folder / "embeddings.parquet", name)
 
     def voices(self, inputs: Inputs) -> pd.Series:
-        return table_of(inputs[self.sample], "clips")["voice"].rename(self.sample.language)
+        return table_of(inputs[self.sample], "clips")["voice"].rename(self.language)
 
     def frames(self, inputs: Inputs, store: Store) -> list[tuple[str, np.ndarray]]:
         """The middle layer's frames for the sample's first hour, clip by clip, each with its voice."""

@@ -14,7 +14,7 @@ from xfer_assets.language_codes import three_letter_code
 from xfer_assets.parquet import write_table
 from xfer_assets.similarity.clip_features import LOG_POSTERIOR
 from xfer_assets.similarity.language_id import posterior_of, preselect
-from xfer_assets.similarity.measures import gather, rows_of
+from xfer_assets.similarity.measures import gather, rows_of, smaller_sample
 from xfer_assets.similarity.ranking import at_last_layer
 from xfer_assets.steps.samples import EmbeddingsStep, SentenceEmbeddingsStep, TextSampleStep
 from xfer_assets.steps.step import FIGURES, Inputs, Step, Work, table_of
@@ -72,9 +72,6 @@ class EncoderSimilarityStep(SimilarityStep):
     def settings(self) -> Json:
         return {"encoder": self.encoder_name, "seed": self.seed}
 
-    def clips(self, inputs: Inputs) -> np.ndarray:
-        return np.array([len(member.voices(inputs)) for member in self.members])
-
 
 @dataclass(frozen=True)
 class AcousticSimilarityStep(EncoderSimilarityStep):
@@ -89,9 +86,10 @@ class AcousticSimilarityStep(EncoderSimilarityStep):
     def measure(self, inputs: Inputs, store: Store) -> list[pd.DataFrame]:
         from xfer_assets.similarity.acoustic import Resampler, mean_cosines, posterior_profiles
 
-        names, clips, rows = self.languages, self.clips(inputs), []
-        resamplers = {member.language: Resampler(member.voices(inputs), self.seed) for member in self.members}
-        support, facts = {"support": np.minimum.outer(clips, clips)}, inputs[self.members[0]].facts
+        names, rows = self.languages, []
+        voices = {member.language: member.voices(inputs) for member in self.members}
+        resamplers = {name: Resampler(of, self.seed) for name, of in voices.items()}
+        support, facts = {"support": smaller_sample(voices.values())}, inputs[self.members[0]].facts
         for layer in range(facts["layers"]):
             embeddings = {member.language: member.layer(inputs, layer) for member in self.members}
             for kind, centred in (("acoustic_cosine", False), ("acoustic_centred", True)):
@@ -190,8 +188,7 @@ class NgramSimilarityStep(SimilarityStep):
         texts = {member.language: sentences for member in self.members if (sentences := member.sentences(inputs))}
         if not texts:
             return []
-        counts = np.array([len(sentences) for sentences in texts.values()])
-        columns = {"score": character_ngram_cosines(list(texts.values())), "support": np.minimum.outer(counts, counts)}
+        columns = {"score": character_ngram_cosines(list(texts.values())), "support": smaller_sample(texts.values())}
         return [rows_of("character_ngrams", list(texts), list(texts), columns)]
 
 
@@ -206,15 +203,11 @@ class SentenceSimilarityStep(SimilarityStep):
         from xfer_assets.similarity.transcripts import centroid_cosines, frechet_distances
 
         vectors = {member.language: found for member in self.members if len(found := member.vectors(inputs))}
-        counts, names = np.array([len(found) for found in vectors.values()]), list(vectors)
+        if not vectors:
+            return []
+        names, samples = list(vectors), list(vectors.values())
         measures = {"sentence_centroid": centroid_cosines, "sentence_frechet_distance": frechet_distances}
         return [
-            rows_of(
-                kind,
-                names,
-                names,
-                {"score": measure(list(vectors.values())), "support": np.minimum.outer(counts, counts)},
-            )
+            rows_of(kind, names, names, {"score": measure(samples), "support": smaller_sample(samples)})
             for kind, measure in measures.items()
-            if vectors
         ]

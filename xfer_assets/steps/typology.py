@@ -22,7 +22,8 @@ from xfer_assets.steps.step import Inputs, Step, Work, table_of
 from xfer_assets.store import Json, Store
 from xfer_assets.study.settings import Databases
 
-COMPARISONS = (*DIMENSIONS, "typology", "genealogical", "geographic")
+BASELINES = {"genealogical": ("lineage", typology.genealogical), "geographic": ("location", typology.geographic)}
+COMPARISONS = (*DIMENSIONS, "typology", *BASELINES)
 
 
 @lru_cache(maxsize=len(DIMENSIONS))
@@ -98,11 +99,9 @@ class TypologicalSimilarityStep(SimilarityStep):
         def features(*dimensions: str) -> list[typology.Features]:
             return [member.features(inputs, *dimensions) for member in self.members]
 
-        if self.comparison == "genealogical":
-            score, support = typology.all_pairs(features("lineage"), typology.genealogical)
-            scores = {self.comparison: score}
-        elif self.comparison == "geographic":
-            score, support = typology.all_pairs(features("location"), typology.geographic)
+        if self.comparison in BASELINES:
+            dimension, compare = BASELINES[self.comparison]
+            score, support = typology.all_pairs(features(dimension), compare)
             scores = {self.comparison: score}
         else:
             dimensions = DIMENSIONS if self.comparison == "typology" else (self.comparison,)
