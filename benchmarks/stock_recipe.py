@@ -10,7 +10,7 @@ from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments, WhisperForCon
 
 from xfer_assets.asr.recogniser import Clip
 from xfer_assets.corpus import audio
-from xfer_assets.study.settings import Training
+from xfer_assets.study.training import Training
 
 
 def train_stock(folder: Path, clips: Sequence[Clip], settings: Training, bf16: bool, attention: str) -> dict:
@@ -39,9 +39,9 @@ def train_stock(folder: Path, clips: Sequence[Clip], settings: Training, bf16: b
     with tempfile.TemporaryDirectory() as output:
         arguments = Seq2SeqTrainingArguments(
             output,
-            num_train_epochs=settings.epochs,
+            num_train_epochs=settings.trials[0].epochs,
             per_device_train_batch_size=settings.batch_size,
-            learning_rate=settings.learning_rate,
+            learning_rate=settings.trials[0].learning_rate,
             warmup_steps=settings.warmup,
             weight_decay=settings.weight_decay,
             optim="adamw_torch_fused",

@@ -19,15 +19,16 @@ import torch
 from stock_recipe import train_stock
 
 from xfer_assets.asr.checkpoints import fetch_model
+from xfer_assets.asr.descent import Descent
 from xfer_assets.asr.hardware import accelerator_for, bf16_is_fast
-from xfer_assets.asr.recogniser import Clip
-from xfer_assets.asr.training import run_epochs
+from xfer_assets.asr.loading import load_recogniser
+from xfer_assets.asr.recogniser import Clip, Weights
 from xfer_assets.corpus.formats import read_corpus
 from xfer_assets.corpus.ingest import apply_filters, ingest, list_content
 from xfer_assets.steps.data import clips_of
-from xfer_assets.steps.models import load_recogniser
 from xfer_assets.store import Store
-from xfer_assets.study.settings import Filters, Training
+from xfer_assets.study.settings import Filters
+from xfer_assets.study.training import Training
 
 # The stock recipe runs with its default attention and with the other one, which is faster on some processors.
 RECIPES = ("xfer", "sdpa", "eager")
@@ -36,12 +37,14 @@ RECIPES = ("xfer", "sdpa", "eager")
 def train_ours(folder: Path, clips: Sequence[Clip], settings: Training, bf16: bool) -> dict:
     """Reading the audio and computing features are timed too."""
     recogniser, accelerator = (
-        load_recogniser(folder, "sw", "short", settings.bpe_dropout),
+        load_recogniser(Weights(folder), "sw", "short", settings.bpe_dropout),
         accelerator_for("bf16" if bf16 else "fp32"),
     )
     began = time.perf_counter()
-    *_, last = run_epochs(recogniser, clips, settings, 0, accelerator)
-    return {"seconds": time.perf_counter() - began, "steps": last["step"]}
+    descent = Descent(recogniser, clips, settings, settings.trials[0], 0, accelerator)
+    while descent.step < descent.steps:
+        descent.take_step()
+    return {"seconds": time.perf_counter() - began, "steps": descent.step}
 
 
 def measure(recipe: str, *job) -> dict:

@@ -79,15 +79,15 @@ def inspect(corpus: Path, format: str | None, as_json: bool) -> None:
 @_json_option
 def plan(study: Path, design: bool, as_json: bool) -> None:
     """Show what `run` would do, and why."""
-    from xfer_assets.steps.models import TrainingStep
     from xfer_assets.store import Store
+    from xfer_assets.study.estimate import estimate
     from xfer_assets.study.feasibility import require_feasible
     from xfer_assets.study.freshness import Freshness
     from xfer_assets.study.loading import load_study
     from xfer_assets.study.plan import Plan
 
     graph = Plan(load_study(study))
-    models = sum(isinstance(step, TrainingStep) for step in graph.steps)
+    models = graph.distinct_models
     facts: dict[str, Any] = {"experiments": graph.design(), "distinct_models": models, "outdated": None}
     lines = [
         "{name}: {auxiliary_models} auxiliary and {target_models} target models".format(**experiment)
@@ -96,12 +96,23 @@ def plan(study: Path, design: bool, as_json: bool) -> None:
     lines.append(f"{models} distinct models in all.")
     if not design:
         freshness = Freshness(graph.study.name, Store())
-        reasons = {step: reason for step in graph.steps_to_run if (reason := freshness.status(step).reason)}
+        statuses = {step: freshness.status(step) for step in graph.steps_to_run}
+        reasons = {step: status.reason for step, status in statuses.items() if status.reason}
         require_feasible(graph, freshness.artifacts)
         partitions = [{"asset": s.asset, "partition": s.partition, "reason": why} for s, why in reasons.items()]
         facts |= {"outdated": len(reasons), "partitions": partitions}
         lines += [f"  {step.label}: {reason}" for step, reason in reasons.items()]
         lines.append(f"{len(reasons)} of {len(graph.steps_to_run)} partitions are outdated.")
+        cost = estimate([step for step, status in statuses.items() if not status.is_stored], freshness.artifacts)
+        facts["estimate"] = cost._asdict()
+        if cost.seconds:
+            hours = f"{cost.seconds / 3600:.1f} h" if cost.seconds > 5400 else f"{cost.seconds / 60:.0f} min"
+            lines.append(
+                f"Training and decoding will take roughly {hours} here, and {cost.bytes / 1e9:.1f} GB of disk."
+            )
+        lines += [
+            f"The size of {model} is unknown until it is downloaded, so it is not costed." for model in cost.not_counted
+        ]
     _answer(as_json, facts, lines)
 
 
@@ -138,6 +149,30 @@ def run(study: Path, as_json: bool) -> None:
     lines = [*ranking_lines, "", *result_lines] if ranking_lines else result_lines
     lines.append("Materialized {materialized} partitions and trained {trained} models.".format(**counts))
     _answer(as_json, counts | {"ranking": ranked["ranking"]} | results, lines)
+
+
+@main.command()
+@click.option("--forget", multiple=True, metavar="NAME", help="Treat this study as finished with. Its ledgers stay.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@_json_option
+def clean(forget: tuple[str, ...], yes: bool, as_json: bool) -> None:
+    """Show what no study needs, and remove it if you agree."""
+    from xfer_assets.store import Store
+    from xfer_assets.study.cleaning import describe_leftovers, find_leftovers, remove_leftovers
+
+    store = Store()
+    leftovers, removed = find_leftovers(store, forget), []
+    click.echo("\n".join(describe_leftovers(leftovers, store)), err=True)
+    if (leftovers or forget) and (yes or (sys.stdin.isatty() and click.confirm("Remove these?", err=True))):
+        removed = remove_leftovers(leftovers, store, forget)
+    freed = sum(leftover.bytes for leftover in removed)
+    unneeded = [{"kind": kind, "path": str(path), "bytes": size} for kind, path, size in leftovers]
+    hint = " Give --yes to remove them." if leftovers and not removed else ""
+    _answer(
+        as_json,
+        {"unneeded": unneeded, "removed": len(removed), "bytes": freed},
+        [f"Freed {freed / 1e6:,.1f} MB.{hint}"],
+    )
 
 
 @main.command()

@@ -8,6 +8,10 @@ class XferError(Exception):
     """Shown as one message, without a traceback."""
 
 
+class NotLearned(XferError):
+    """A training that must not pass as a result."""
+
+
 def suggest(wrong: object, valid: Iterable[str]) -> str:
     """A sentence that names the nearest valid word, or all of them when none is near."""
     choices = list(valid)

@@ -7,6 +7,8 @@ import pandera.pandas as pa
 from xfer_assets.similarity.kinds import DIMENSIONS, KINDS
 from xfer_assets.study.settings import SPLITS
 
+CONTROL = "control:"
+"""Before a source's name, it marks the baseline that took as many steps as that source's arm."""
 UNITS = ("speaker", "recording", "utterance", "corpus")
 
 
@@ -60,21 +62,31 @@ class SplitUtterances(Utterances):
         return set(table["split"]) == set(SPLITS)
 
 
-class History(Table):
-    """One row for each epoch of a training."""
+class Losses(Table):
+    """One row for each step of each trial of a training."""
 
-    epoch: int = pa.Field(unique=True, ge=1)
+    learning_rate: float = pa.Field(gt=0, description="With `epochs`, it names the trial.")
+    epochs: int = pa.Field(ge=1)
     step: int = pa.Field(ge=1)
     loss: float = pa.Field(ge=0)
+
+
+class History(Losses):
+    """One row for each evaluation of each trial of a training. The loss is the mean since the last one."""
+
+    epoch: int = pa.Field(ge=1)
     seconds: float = pa.Field(ge=0, description="Without validation.")
     validation_wer: float = pa.Field(ge=0)
     validation_cer: float = pa.Field(ge=0)
+    state: str = pa.Field(isin=("ok", "blank", "diverged"))
+    failed: bool = pa.Field(description="Its trial ended blank or diverged.")
     chosen: bool
 
-    @pa.dataframe_check(error="the one chosen epoch has the lowest validation WER")
+    @pa.dataframe_check(error="the one chosen checkpoint has the lowest validation WER of the usable ones")
     @classmethod
     def best_is_chosen(cls, table: pd.DataFrame) -> bool:
-        return list(table.loc[table["chosen"], "validation_wer"]) == [table["validation_wer"].min()]
+        usable = table[(table["state"] == "ok") & ~table["failed"]]
+        return list(usable.loc[usable["chosen"], "validation_wer"]) == [usable["validation_wer"].min()]
 
 
 class Transcripts(Table):

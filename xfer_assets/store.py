@@ -2,10 +2,14 @@
 
 import json
 import os
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from filelock import ReadWriteLock, Timeout
 
 from xfer_assets.atomic import publish_folder, replacing
 from xfer_assets.corpus.audio import AudioStore
@@ -62,14 +66,35 @@ class Store:
         self.home = (home or Path(os.environ.get("XFER_HOME") or ".xfer")).expanduser().resolve()
         self.audio = AudioStore(self.home / "audio")
         self.artifacts = self.home / "artifacts"
+        self.workspaces = self.home / "checkpoints"
         self.cache = self.home / "cache"
         self.digest_cache = self.cache / "digests.sqlite"
+        self.clip_features = self.cache / "clip_features"
 
     def create(self) -> None:
         """The store holds copies of recordings, which a `git add .` must not pick up."""
         if not self.home.exists() or {path.name for path in self.home.iterdir()} <= {self.cache.name}:
             self.home.mkdir(parents=True, exist_ok=True)
             (self.home / ".gitignore").write_text("*\n")
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        """Held while something is made, so that `xfer clean` does not take it for a leftover."""
+        self.create()
+        with closing(ReadWriteLock(self.home / "lock.sqlite", is_singleton=False)) as lock, lock.read_lock():
+            yield
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        try:
+            with closing(ReadWriteLock(self.home / "lock.sqlite", is_singleton=False)) as lock, lock.write_lock(1):
+                yield
+        except Timeout:
+            raise XferError(f"A study is running in {self.home}. Try again when it has finished.") from None
+
+    def workspace(self, building: Path) -> Path:
+        """For the artifact that is being built in this folder, a place that outlasts an interruption."""
+        return self.workspaces / building.stem
 
     def find(self, asset: str, fingerprint: str) -> Artifact | None:
         folder = self.artifacts / asset / fingerprint
@@ -84,7 +109,9 @@ class Store:
             _write_json(folder / MANIFEST, {"recipe": recipe, "facts": build(folder)})
 
         folder = self.artifacts / asset / fingerprint
-        return Artifact(folder), publish_folder(folder, fill)
+        was_built = publish_folder(folder, fill)
+        shutil.rmtree(self.workspace(folder), ignore_errors=True)
+        return Artifact(folder), was_built
 
     def ledger_path(self, study: str, language: str, settings: Json) -> Path:
         """Other split settings start another ledger, and leave the old one to go back to."""
@@ -104,7 +131,21 @@ class Store:
         self.create()
         _write_json(self.home / "studies" / study / "file.json", {"path": str(path.resolve())})
 
+    def records(self, study: str) -> list[Json]:
+        return list(filter(None, map(_read_json, (self.home / "studies" / study).glob("partitions/*/*.json"))))
+
+    def forget_study(self, study: str) -> None:
+        """All but its ledgers."""
+        shutil.rmtree(self.home / "studies" / study / "partitions", ignore_errors=True)
+        (self.home / "studies" / study / "file.json").unlink(missing_ok=True)
+
+    def study_names(self) -> list[str]:
+        return sorted(folder.name for folder in self.home.glob("studies/*/"))
+
+    def study_file(self, study: str) -> Path | None:
+        note = _read_json(self.home / "studies" / study / "file.json")
+        return Path(note["path"]) if note and Path(note["path"]).exists() else None
+
     def known_studies(self) -> list[Path]:
         """The study files that have been run here and still exist."""
-        notes = filter(None, map(_read_json, sorted(self.home.glob("studies/*/file.json"))))
-        return [path for path in dict.fromkeys(Path(note["path"]) for note in notes) if path.exists()]
+        return list(dict.fromkeys(filter(None, map(self.study_file, self.study_names()))))

@@ -2,13 +2,17 @@ import os
 from pathlib import Path
 
 import pytest
-import torch
 from hypothesis import settings
-from transformers import GenerationConfig, WhisperConfig, WhisperForConditionalGeneration, WhisperProcessor
 
 from xfer_assets.asr.checkpoints import fetch_model
 from xfer_assets.defs.marts import parsed_project
 from xfer_assets.store import Store
+from xfer_assets_tests import small_models
+from xfer_assets_tests.making import write_tones
+
+# The tests run in two processes, and threads that wait for a busy core slow both many times over.
+torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -29,20 +33,25 @@ def whisper_tiny():
 
 @pytest.fixture(scope="session")
 def small_whisper(whisper_tiny, tmp_path_factory):
-    """Whisper's real classes and tokenizer around a few random weights."""
-    folder = tmp_path_factory.mktemp("small-whisper")
-    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 32}
-    config = WhisperConfig.from_pretrained(
-        whisper_tiny,
-        d_model=16,
-        **{f"{part}_{name}": size for part in ("encoder", "decoder") for name, size in sizes.items()},
-    )
-    torch.manual_seed(0)
-    model = WhisperForConditionalGeneration(config)
-    model.generation_config = GenerationConfig.from_pretrained(whisper_tiny)
-    model.save_pretrained(folder)
-    WhisperProcessor.from_pretrained(whisper_tiny).save_pretrained(folder)
-    return folder
+    return small_models.whisper(tmp_path_factory.mktemp("small-whisper"), whisper_tiny)
+
+
+@pytest.fixture(scope="session")
+def small(small_whisper, whisper_tiny, tmp_path_factory):
+    """A folder for each family, laid out as its published model is."""
+    folder = tmp_path_factory.mktemp("small-models")
+    return {
+        "whisper": small_whisper,
+        "large-v3": small_models.whisper_v3(folder / "large-v3", whisper_tiny),
+        "wav2vec2": small_models.english_wav2vec2(folder / "wav2vec2"),
+        "xls-r": small_models.xls_r(folder / "xls-r"),
+        "omniasr": small_models.omniasr(folder / "omniasr"),
+    }
+
+
+@pytest.fixture
+def spoken(tmp_path):
+    return [write_tones(tmp_path / f"{at}.wav", text) for at, text in enumerate(["kaa ti", "mu tta", "ik|a um", "ta"])]
 
 
 @pytest.fixture(scope="session")

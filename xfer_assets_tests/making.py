@@ -11,7 +11,15 @@ import soundfile
 import yaml
 from click.testing import CliRunner
 
+from xfer_assets.asr.architecture import read_architecture
+from xfer_assets.asr.decoding import transcribe
+from xfer_assets.asr.descent import Descent
+from xfer_assets.asr.hardware import accelerator_for
+from xfer_assets.asr.loading import load_recogniser, make_trainable
+from xfer_assets.asr.recogniser import Clip
+from xfer_assets.asr.training import Job, train
 from xfer_assets.cli import main
+from xfer_assets.study.training import Training
 
 SYLLABLES = [consonant + vowel for consonant in "kmnt" for vowel in "aiu"]
 
@@ -72,3 +80,40 @@ def xfer_error(*arguments):
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 1 and not result.stdout, result.output
     return result.stderr
+
+
+def descend(model, clips, **settings):
+    """Train in place, without validation, and return each step's loss."""
+    training = Training(**settings)
+    descent = Descent(model, clips, training, training.trials[0], 0, accelerator_for(training.precision))
+    return [descent.take_step() for _ in range(descent.steps)]
+
+
+def fit(start, clips, folder, method="full", seed=0, validation=None, **settings):
+    """Train as a study's step does. The model is left in `folder / "model"`."""
+    settings = Training(**settings).for_volume(1, method, read_architecture(start.model))
+
+    def make():
+        model = load_recogniser(start, "sw", "short", settings.bpe_dropout, method == "scratch")
+        return make_trainable(model, clips, method, settings, start, str(start.model))
+
+    job = Job(make, clips, validation or clips, settings, seed, accelerator_for(settings.precision))
+    return train(job, folder / "workspace", folder / "model")
+
+
+def transcripts(weights, clips):
+    return [found.text for found in transcribe(load_recogniser(weights, "sw", "short"), clips, accelerator_for("fp32"))]
+
+
+def write_tones(path, text):
+    """Synthetic speech that a very small model can learn: a tone for each character, with gaps between."""
+    time = np.arange(1280) / 16_000
+    tones = [np.sin(2 * np.pi * 800 * (1 + "aiukmt| b".index(character)) * time) for character in text]
+    sound = np.concatenate([part for tone in tones for part in (tone, np.zeros(640))])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(
+        path,
+        0.3 * sound + np.random.default_rng(zlib.crc32(str(path.parts[-3:]).encode())).normal(0, 0.003, len(sound)),
+        16_000,
+    )
+    return Clip(path, len(sound) / 16_000, text)

@@ -43,6 +43,14 @@ def test_experiments_share_identical_models(tmp_path):
     assert facts["distinct_models"] == 8
 
 
+def test_the_relatedness_paper_has_its_models_and_shares_them_between_factors():
+    facts = xfer("plan", Path(__file__).parents[1] / "studies" / "relatedness.yaml", "--design")
+    counts = [(each["auxiliary_models"], each["target_models"]) for each in facts["experiments"]]
+    assert counts == [(12, 39)] * 3 + [(6, 12)] + [(12, 39)] * 4
+    # The third factor's auxiliary models and baselines, and the fourth's first links and baselines, are the first's.
+    assert facts["distinct_models"] == sum(map(sum, counts)) - (12 + 3) - (3 + 3)
+
+
 def test_an_absurd_grid_is_refused(tmp_path):
     grid = {"seeds": list(range(200)), "target_hours": list(range(200))}
     assert "40000 cells" in xfer_error("plan", write_study(tmp_path, experiments=[grid]), "--design")

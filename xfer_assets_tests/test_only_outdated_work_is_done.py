@@ -1,5 +1,6 @@
 """Whole studies through the command line, on a Whisper small enough to train in an instant."""
 
+import json
 import shutil
 import signal
 from pathlib import Path
@@ -22,7 +23,7 @@ EXPERIMENT = {
     "sources": ["swh"],
     "source_hours": [0.001],
     "target_hours": [0, 0.002],
-    "training": {"epochs": 1, "learning_rate": 0.02, "batch_size": 2},
+    "training": {"epochs": 1, "learning_rate": 0.002, "batch_size": 2},
 }
 
 
@@ -188,3 +189,87 @@ def test_ctrl_c_ends_quietly_and_publishes_nothing(study, home, monkeypatch):
     write_study(study.parent, experiments=[EXPERIMENT | {"seeds": [1]}])
     assert xfer_error("run", study).endswith("Aborted!\n")
     assert len(folders(home, "model")) == 3
+
+
+def test_the_control_takes_the_steps_of_both_stages_and_lora_stores_adapters(study):
+    write_study(study.parent, experiments=[EXPERIMENT | {"control": True, "method": "lora", "target_hours": 0.002}])
+    outcome = xfer("run", study)
+    assert [row["source"] for row in outcome["results"]] == [None, "control:swh", "swh"]
+    source = artifact("auxiliary_model", "full/swh@0.001h/seed0", "model")
+    target = artifact("target_model", "full/swh@0.001h/0.002h/seed0", "model")
+    control = artifact("control_model", "full/swh@0.001h/0.002h/seed0/control", "model")
+    assert [each.facts["steps"] for each in (source, target, control)] == [4, 8, 12]
+    assert [path.name for path in target.folder.glob("model/*.safetensors")] == ["adapter_model.safetensors"]
+    assert read_table(control.folder / "utterances.parquet").equals(read_table(target.folder / "utterances.parquet"))
+
+
+def test_a_diverged_model_fails_its_check_and_is_no_result(study, home):
+    write_study(study.parent, experiments=[EXPERIMENT | {"training": {"epochs": 1, "learning_rate": 1e6}}])
+    assert "Training diverged" in xfer_error("run", study)
+    assert len(folders(home, "model")) == 3
+    with dg.DagsterInstance.from_config(str(home / "dagster")) as instance:
+        key = dg.AssetCheckKey(dg.AssetKey(["trial", "target_model"]), "learned")
+        history = instance.event_log_storage.get_asset_check_execution_history(key, 9)
+        assert [each.status.value for each in history] == ["FAILED", "SUCCEEDED", "SUCCEEDED"]
+        assert (
+            "data:image/png"
+            in instance.get_latest_materialization_event(key.asset_key).asset_materialization.metadata["curves"].value
+        )
+
+
+def test_the_estimate_grows_with_the_work_and_needs_no_stored_data(first_run, study, monkeypatch):
+    monkeypatch.setattr("xfer_assets.asr.hardware.operations_per_second", lambda _: 1e9)
+    assert xfer("plan", study)["estimate"]["seconds"] == 0
+
+    def cost(model="openai/whisper-large-v3", **changes):
+        write_study(study.parent, experiments=[EXPERIMENT | {"model": model, "sources": ["lin"]} | changes])
+        return xfer("plan", study)["estimate"]
+
+    assert cost()["bytes"] == pytest.approx((3 + 4) * 4 * 1.55e9, rel=0.02)
+    assert cost(method="lora")["bytes"] < cost()["bytes"] / 30
+    assert cost(seeds=[0, 1])["seconds"] > 1.5 * cost(target_hours=0.002)["seconds"]
+    assert cost("someone/unknown")["not_counted"] == ["someone/unknown"]
+
+
+def test_clean_shows_and_then_removes_only_what_no_study_needs(study, home):
+    assert xfer("clean")["unneeded"] == []
+    write_study(study.parent, ["kin"], [EXPERIMENT | {"sources": []}])
+    xfer("run", study)
+    shown = xfer("clean")
+    kinds = [each["kind"] for each in shown["unneeded"]]
+    assert (kinds.count("model"), kinds.count("audio"), shown["removed"], len(folders(home, "model"))) == (2, 40, 0, 3)
+    with Store().shared():
+        assert "A study is running" in xfer_error("clean", "--yes")
+    assert xfer("clean", "--yes")["removed"] == len(kinds)
+    assert (len(folders(home, "model")), xfer("plan", study)["outdated"]) == (1, 0)
+    assert len(list(home.glob("audio/*/*"))) == 40
+
+
+def test_a_study_whose_file_is_out_of_reach_keeps_everything_until_it_is_forgotten(study, home):
+    Store().remember_study("trial", study)
+    study.unlink()
+    assert xfer("clean", "--yes")["removed"] == 0
+    xfer("clean", "--yes", "--forget", "trial")
+    assert not folders(home, "model") and not list(home.glob("audio/*/*"))
+    assert len(list(home.glob("studies/trial/ledgers/*.parquet"))) == 2
+
+
+def test_a_fingerprint_does_not_change_with_keys_that_a_model_does_not_use(study):
+    recipe = json.loads(
+        (artifact("target_model", "full/baseline/0.002h/seed0", "model").folder / "manifest.json").read_text()
+    )["recipe"]
+    # As models in stores of format 1 have it. Anything else here would train them all again.
+    assert recipe["training"] == EXPERIMENT["training"] | {
+        "warmup": 0.1,
+        "weight_decay": 0.01,
+        "bpe_dropout": 0.2,
+        "precision": "auto",
+    }
+    assert len(recipe) == 7
+    training = EXPERIMENT["training"] | {
+        "lora_rank": 3,
+        "gradient_checkpointing": True,
+        "up_to_hours": {1: {}, 9: {"epochs": 9}},
+    }
+    write_study(study.parent, experiments=[EXPERIMENT | {"training": training}])
+    assert [each["asset"] for each in xfer("plan", study)["partitions"]] == ["study", "base_model"]

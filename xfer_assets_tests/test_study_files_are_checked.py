@@ -35,7 +35,7 @@ def test_three_keys_make_a_plain_fine_tuning(load, tmp_path):
         ("experiments: [{target_hours: [nan]}]", "'nan' is not a possible number of hours"),
         ("experiments: [{source_hours: [0]}]", "is the baseline"),
         ("experiments: [{seeds: []}]", "experiments[0].seeds"),
-        ("experiments: [{training: {epochs: many}}]", "training.epochs: Input should be a valid integer"),
+        ("experiments: [{training: {epochs: many}}]", "training.epochs[0]: Input should be a valid integer"),
         ("experiments: [{name: a}, {name: A}]", "2 experiments are named 'a'"),
         ("experiments: [{name: ../up}]", "may hold only"),
         ("split: {test: 0.2}", "sum to 1.1, not 1"),
@@ -61,7 +61,7 @@ def test_a_missing_key_is_named(load):
 def test_yaml_does_not_reinterpret_codes_or_numbers(load):
     study = load("name: 010\ntarget: no\nlanguages: {no: , nan: }\nexperiments: [{training: {learning_rate: 1e-4}}]")
     assert (study.name, list(study.languages)) == ("010", ["no", "nan"])
-    assert study.experiments[0].training.learning_rate == 0.0001
+    assert study.experiments[0].training.learning_rate == (0.0001,)
 
 
 def test_a_file_saved_on_windows_reads_the_same(load):

@@ -10,13 +10,12 @@ from xfer_assets.asr.decoding import transcribe
 from xfer_assets.asr.hardware import accelerator_for
 from xfer_assets.asr.loops import without_loops
 from xfer_assets.asr.recogniser import Clip
-from xfer_assets.asr.training import run_epochs
 from xfer_assets.asr.whisper import Whisper, window_seconds
 from xfer_assets.asr.whisper_languages import CODES_OF_TOKEN, token_for
 from xfer_assets.corpus import audio
 from xfer_assets.demo.espeak import Espeak
 from xfer_assets.errors import XferError
-from xfer_assets.study.settings import Training
+from xfer_assets_tests.making import descend
 
 START, SWAHILI, TRANSCRIBE, NO_TIMESTAMPS, END = 50258, 50318, 50359, 50363, 50257
 # Whisper's default suppress list bans the colon, the quotation marks and the word-initial apostrophe.
@@ -37,7 +36,7 @@ def clips(tmp_path_factory):
 @pytest.fixture(scope="module")
 def tuned(whisper_tiny, clips):
     model = Whisper(whisper_tiny, "sw", "short")
-    list(run_epochs(model, clips, Training(epochs=20), 0, accelerator_for()))
+    descend(model, clips, epochs=20, learning_rate=2e-4)
     return model
 
 

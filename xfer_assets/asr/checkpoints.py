@@ -47,7 +47,7 @@ def _lacking(folder: Path) -> list[str]:
     else:
         shards = set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else [TORCH_WEIGHTS]
         needs = [["config.json"], *(["model.safetensors", shard] for shard in sorted(shards))]
-        if family in ("whisper", "wav2vec2"):
+        if family in ("whisper", "wav2vec2", "omniasr_ctc"):
             needs.append(["preprocessor_config.json", "processor_config.json"])
         if family != "wav2vec2":
             needs.append(["tokenizer.json", "merges.txt", "vocab.txt"])

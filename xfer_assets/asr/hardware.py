@@ -3,13 +3,13 @@
 import ctypes
 import os
 import platform
-from typing import Literal
+import time
 
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState, PartialState
 
-Precision = Literal["auto", "bf16", "fp32"]
+from xfer_assets.study.training import Precision
 
 
 def bf16_is_fast(device: torch.device) -> bool:
@@ -36,6 +36,22 @@ def accelerator_for(precision: Precision = "auto") -> Accelerator:
     _tune_memory_for_changing_shapes()
     if precision == "auto":
         precision = "bf16" if bf16_is_fast(PartialState().device) else "fp32"
+    if torch.cuda.is_available():
+        tensor_cores = "ieee" if precision == "fp32" else "tf32"
+        torch.backends.cuda.matmul.fp32_precision = torch.backends.cudnn.fp32_precision = tensor_cores
     # Accelerate keeps one precision per process, and experiments may differ in theirs.
     AcceleratorState._reset_state()
     return Accelerator(mixed_precision="bf16" if precision == "bf16" else "no")
+
+
+def operations_per_second(precision: Precision) -> float:
+    """The rate of a matrix product as large as a batch's, at its best of a few tries."""
+    accelerator, rows, width = accelerator_for(precision), 2048, 1024
+    dtype = torch.bfloat16 if accelerator.mixed_precision == "bf16" else torch.float32
+    left, right = (torch.ones(size, width, dtype=dtype, device=accelerator.device) for size in (rows, width))
+    seconds = []
+    for _ in range(6):
+        began = time.perf_counter()
+        (left @ right)[0, 0].item()
+        seconds.append(time.perf_counter() - began)
+    return 2 * rows * width**2 / min(seconds)

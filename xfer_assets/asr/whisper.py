@@ -12,11 +12,14 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from xfer_assets.asr import bpe
 from xfer_assets.asr.loops import without_loops
-from xfer_assets.asr.recogniser import Clip, Hypothesis
-from xfer_assets.asr.whisper_packing import PACKED_ATTENTION, encode, teacher_force
+from xfer_assets.asr.packing import PACKED_ATTENTION
+from xfer_assets.asr.pretrained import load_pretrained, with_random_weights
+from xfer_assets.asr.recogniser import Clip, Hypothesis, Loss, Recogniser
+from xfer_assets.asr.whisper_packing import encode, teacher_force
 from xfer_assets.asr.whisper_search import greedy_search
 from xfer_assets.corpus import audio
 from xfer_assets.corpus.text import tidy
+from xfer_assets.digests import file_digest
 from xfer_assets.errors import XferError, suggest
 from xfer_assets.study.settings import WHISPER_SECONDS, Window
 
@@ -31,7 +34,6 @@ MAX_TEXT_CHARACTERS = 4000
 DECODING_BATCH = 32
 # Few enough for the activations to stay in the processor's cache.
 ENCODING_BATCH = 4
-TINY_WIDTH, TINY_LEARNING_RATE = 384, 2e-4
 
 
 def window_seconds(duration: float, window: Window) -> int:
@@ -41,12 +43,25 @@ def window_seconds(duration: float, window: Window) -> int:
     return min(math.ceil(duration + MARGIN_SECONDS), WHISPER_SECONDS) if window == "short" else window
 
 
-class Whisper:
-    def __init__(self, folder: Path, language_token: str, window: Window, bpe_dropout: float = 0) -> None:
-        self.module = WhisperForConditionalGeneration.from_pretrained(
-            folder, dtype=torch.float32, attn_implementation=PACKED_ATTENTION
-        )
-        self.processor = WhisperProcessor.from_pretrained(folder)
+_processors: dict[tuple[str, ...], WhisperProcessor] = {}
+
+
+def _processor_in(folder: Path) -> WhisperProcessor:
+    """Reading the tokenizer takes longer than loading a small model, and a study's models all have the same one."""
+    files = [path for path in sorted(folder.iterdir()) if path.suffix in (".json", ".txt")]
+    content = tuple(file_digest(path) for path in files if path.stem not in ("config", "generation_config"))
+    if content not in _processors:
+        _processors[content] = WhisperProcessor.from_pretrained(folder)
+    return _processors[content]
+
+
+class Whisper(Recogniser):
+    def __init__(
+        self, folder: Path, language_token: str, window: Window, bpe_dropout: float = 0, scratch: bool = False
+    ) -> None:
+        module, _ = load_pretrained(WhisperForConditionalGeneration, folder, attn_implementation=PACKED_ATTENTION)
+        self.module = with_random_weights(module) if scratch else module
+        self.processor = _processor_in(folder)
         self.tokenizer = self.processor.tokenizer
         self.language_token, self.window, self.bpe_dropout = language_token, window, bpe_dropout
         self.end: int = self.tokenizer.convert_tokens_to_ids("<|endoftext|>")
@@ -62,10 +77,6 @@ class Whisper:
             raise XferError(f"{folder} has no language token '{language_token}'. {suggest(language_token, languages)}")
         # The sinusoids are not learned, but loading a checkpoint marks them as trainable.
         self.module.model.encoder.embed_positions.requires_grad_(False)
-
-    @property
-    def default_learning_rate(self) -> float:
-        return TINY_LEARNING_RATE * (TINY_WIDTH / self.module.config.d_model) ** 2
 
     @cached_property
     def _vocabulary(self) -> dict[str, int]:
@@ -99,13 +110,13 @@ class Whisper:
             features = [self.features(clip) for clip in clips]
         return encode(self.module.model.encoder, features)
 
-    def loss(self, clips: Sequence[Clip]) -> torch.Tensor:
+    def loss(self, clips: Sequence[Clip]) -> Loss:
         labels = [self.labels(clip.text, self.bpe_dropout) for clip in clips]
         inputs = [self.prefix + tokens[:-1] for tokens in labels]
         states = teacher_force(self.module.model.decoder, inputs, *self.encode(clips))
         logits = self.module.proj_out(torch.cat([clip[len(self.prefix) - 1 :] for clip in states]))
         targets = torch.tensor([token for tokens in labels for token in tokens], device=logits.device)
-        return torch.nn.functional.cross_entropy(logits, targets)
+        return Loss(torch.nn.functional.cross_entropy(logits, targets), len(targets))
 
     @cached_property
     def characters_in_token(self) -> list[int]:
@@ -141,13 +152,10 @@ class Whisper:
                 yield index, Hypothesis(text, looped=cut_off or text != written)
 
     def save(self, folder: Path) -> None:
-        """An ordinary transformers folder, whose `generate` uses our prefix and may write any text."""
-        self.module.generation_config.update(
-            language=self.language_token,
-            task="transcribe",
-            forced_decoder_ids=None,
-            begin_suppress_tokens=None,
-            suppress_tokens=list(range(self.end + 1, self.prefix[-1] + 1)),
-        )
-        self.module.save_pretrained(folder)
-        self.processor.save_pretrained(folder)
+        """The folder's `generate` uses our prefix and may write any text."""
+        generation = self.module.generation_config
+        # Not `update`, which passes over the keys that the configuration does not have yet.
+        generation.language, generation.task = self.language_token, "transcribe"
+        generation.forced_decoder_ids = generation.begin_suppress_tokens = None
+        generation.suppress_tokens = list(range(self.end + 1, self.prefix[-1] + 1))
+        super().save(folder)

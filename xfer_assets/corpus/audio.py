@@ -34,6 +34,13 @@ def decode(path: Path) -> np.ndarray:
     return samples if rate == SAMPLE_RATE else soxr.resample(samples, rate, SAMPLE_RATE)
 
 
+def seconds_in_header(path: Path) -> float:
+    try:
+        return soundfile.info(path).duration
+    except soundfile.SoundFileError:
+        return 0
+
+
 def load(stored: Path) -> np.ndarray:
     return soundfile.read(stored, dtype="float32")[0]
 

@@ -36,6 +36,12 @@ def list_content(entries: Sequence[Entry], digest_cache: Path | None = None) -> 
     return pd.DataFrame(sorted(rows), columns=[*LISTING_COLUMNS, "audio"])
 
 
+def guess_seconds(entries: Sequence[Entry]) -> float:
+    """From the headers of a few clips."""
+    sample = entries[:: max(len(entries) // 64, 1)]
+    return sum(audio.seconds_in_header(entry.audio) for entry in sample) * len(entries) / len(sample)
+
+
 def separate(utterances: pd.DataFrame, reasons: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows whose reason is empty, and the others with their reasons."""
     dropped = utterances.assign(reason=reasons).loc[reasons != "", ["utterance_id", "text", "reason"]]

@@ -1,13 +1,15 @@
 """One asset for each kind of step, with the plan's partitions and the plan's edges."""
 
 import inspect
+import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import dagster as dg
 
 from xfer_assets.defs.keys import asset_key, identifier, keys_of
-from xfer_assets.defs.metadata import materialization_metadata, schema_metadata
+from xfer_assets.defs.metadata import check_results, materialization_metadata, schema_metadata
+from xfer_assets.errors import NotLearned
 from xfer_assets.steps.data import Speech
 from xfer_assets.steps.step import Step
 from xfer_assets.store import Store
@@ -44,17 +46,28 @@ def _asset(plan: Plan, steps: Sequence[Step], store: Store) -> dg.AssetsDefiniti
         code_version=str(first.version),
     )
 
-    @dg.multi_asset(name=identifier(plan, first.asset), specs=[spec])
-    def materialize(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+        checks = [
+            dg.AssetCheckSpec(name, asset=spec.key, description=says, partitions_def=spec.partitions_def)
+            for name, says in first.checks.items()
+        ]
+
+    @dg.multi_asset(name=identifier(plan, first.asset), specs=[spec], check_specs=checks)
+    def materialize(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         step = by_partition[context.partition_key if partitions else None]
         freshness = Freshness(plan.study.name, store)
-        result = freshness.materialize(step)
+        try:
+            result = freshness.materialize(step)
+        except NotLearned as failure:
+            yield dg.AssetCheckResult(check_name="learned", passed=False, description=str(failure))
+            raise
         if isinstance(step, Speech):
             require_feasible(plan, freshness.artifacts)
-        return dg.MaterializeResult(
+        yield dg.MaterializeResult(
             data_version=dg.DataVersion(result.artifact.fingerprint if step.is_input else plan.study.name),
             metadata=materialization_metadata(result, result.artifact.facts, table),
         )
+        yield from check_results(step, result.artifact.facts)
 
     return materialize
 

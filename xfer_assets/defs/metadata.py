@@ -11,7 +11,7 @@ from dagster_pandera import pandera_schema_to_dagster_type
 
 from xfer_assets.parquet import read_head
 from xfer_assets.schemas import Table
-from xfer_assets.steps.step import FIGURES
+from xfer_assets.steps.step import FIGURES, Step
 from xfer_assets.store import Json
 from xfer_assets.study.freshness import Materialized
 
@@ -43,3 +43,12 @@ def materialization_metadata(result: Materialized, facts: Json, table: str | Non
         image = base64.b64encode(figure.read_bytes()).decode()
         metadata[figure.stem] = dg.MetadataValue.md(f"![{figure.stem}](data:image/png;base64,{image})")
     return metadata
+
+
+def check_results(step: Step, facts: Json) -> list[dg.AssetCheckResult]:
+    """A published artifact is usable, so what fails a check here is a warning, with the ids that offend."""
+    offences = {name: facts.get("offences", {}).get(name) for name in step.checks}
+    return [
+        dg.AssetCheckResult(check_name=name, passed=not found, metadata=found, severity=dg.AssetCheckSeverity.WARN)
+        for name, found in offences.items()
+    ]

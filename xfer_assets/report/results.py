@@ -16,7 +16,8 @@ def describe_results(plan: Plan, artifacts: Inputs) -> tuple[Json, list[str]]:
     report = artifacts[plan.report]
     marts = {name: table_of(artifacts[plan.report.marts], name) for name in MARTS}
     models = {artifact.name: step for step, artifact in artifacts.items() if isinstance(step, ModelStep)}
-    verdicts = [each | {"folder": str(models[each["model"]].weights(artifacts))} for each in report.facts["verdicts"]]
+    weights = [(each, models[each["model"]].weights(artifacts)) for each in report.facts["verdicts"]]
+    verdicts = [each | {"folder": str(adapter or model)} for each, (model, adapter) in weights]
     facts = {
         "report": str(report.folder / REPORT_FILE),
         "verdicts": verdicts,

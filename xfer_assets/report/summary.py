@@ -13,7 +13,7 @@ def _with_gains(leaderboard: pd.DataFrame, gains: pd.DataFrame) -> pd.DataFrame:
 
 def results_table(results: pd.DataFrame, leaderboard: pd.DataFrame, gains: pd.DataFrame) -> pd.DataFrame:
     """One row of text for each arm, averaged over seeds. The best on validation comes first at each volume."""
-    loops = results.groupby(ARM, dropna=False)["looped_utterances"].sum().reset_index()
+    loops = results.groupby(ARM, dropna=False)["looped_utterances"].sum().reset_index().astype({"source": object})
     arms = _with_gains(leaderboard, gains).merge(loops, on=ARM)
     return pd.DataFrame(
         {

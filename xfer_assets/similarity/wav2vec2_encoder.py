@@ -1,28 +1,18 @@
 """wav2vec 2.0 and its multilingual descendants, XLSR-53 and XLS-R."""
 
 from pathlib import Path
-from typing import Any
 
-import torch
 from transformers import Wav2Vec2FeatureExtractor, Wav2Vec2Model
-from transformers.utils import logging
 
+from xfer_assets.asr.pretrained import load_pretrained
 from xfer_assets.asr.recogniser import Clip
 from xfer_assets.corpus import audio
-from xfer_assets.errors import XferError
 from xfer_assets.similarity.encoder import Encoded
 
 
 class Wav2Vec2Encoder:
     def __init__(self, folder: Path) -> None:
-        # The report of a head that is left behind would alarm for nothing; missing weights are checked below.
-        verbosity = logging.get_verbosity()
-        logging.set_verbosity_error()
-        loaded: Any = Wav2Vec2Model.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
-        self.module, report = loaded
-        logging.set_verbosity(verbosity)
-        if missing := set(report["missing_keys"]) - {"masked_spec_embed"}:
-            raise XferError(f"{folder} lacks {len(missing)} of the encoder's weights, such as {min(missing)}.")
+        self.module, _ = load_pretrained(Wav2Vec2Model, folder, optional=("masked_spec_embed",))
         self._extractor = Wav2Vec2FeatureExtractor.from_pretrained(folder)
         self.languages: list[str] = []
 

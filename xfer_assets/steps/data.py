@@ -88,6 +88,10 @@ class Speech(Step):
     @abstractmethod
     def resolve(self, inputs: Inputs) -> "SplitStep": ...
 
+    @property
+    @abstractmethod
+    def possible_splits(self) -> "tuple[SplitStep, ...]": ...
+
 
 @dataclass(frozen=True)
 class SplitStep(Speech):
@@ -110,6 +114,10 @@ class SplitStep(Speech):
 
     def resolve(self, inputs: Inputs) -> "SplitStep":
         return self
+
+    @property
+    def possible_splits(self) -> "tuple[SplitStep, ...]":
+        return (self,)
 
     def _ledger_path(self, store: Store) -> Path:
         return store.ledger_path(self.study_name, self.language, self.settings.model_dump())

@@ -6,11 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from xfer_assets import schemas
+from xfer_assets.asr.loading import load_recogniser
+from xfer_assets.asr.recogniser import Clip, Hypothesis
 from xfer_assets.corpus.ingest import hours_in
 from xfer_assets.parquet import write_table
+from xfer_assets.schemas import CONTROL
 from xfer_assets.stats.error_counts import cer, count_errors, wer
 from xfer_assets.steps.data import SplitStep, clips_of, content_of
-from xfer_assets.steps.models import AuxiliaryStep, ModelStep, TargetStep, TrainingStep, load_recogniser
+from xfer_assets.steps.models import AuxiliaryStep, ControlStep, ModelStep, TargetStep, TrainingStep
 from xfer_assets.steps.step import Inputs, Step, Work, table_of
 from xfer_assets.store import Json, Store
 from xfer_assets.study.settings import WHISPER_SECONDS, Window
@@ -25,6 +28,8 @@ class TranscriptsStep(Step):
     model: ModelStep
     split: SplitStep
     language_token: str
+    is_random: bool
+    """It stands for the model before training from scratch, which writes nothing."""
     kind, area, table = "transcripts", "evaluation", ("transcripts", schemas.Transcripts)
 
     @property
@@ -36,17 +41,24 @@ class TranscriptsStep(Step):
         """A model that was never trained on short windows collapses on them."""
         return self.model.window if isinstance(self.model, TrainingStep) else WHISPER_SECONDS
 
+    def _transcribe(self, inputs: Inputs, clips: list[Clip]) -> list[Hypothesis]:
+        if self.is_random:
+            return [Hypothesis("", looped=False)] * len(clips)
+        from xfer_assets.asr.decoding import transcribe
+        from xfer_assets.asr.hardware import accelerator_for
+
+        recogniser = load_recogniser(self.model.weights(inputs), self.language_token, self.window)
+        # In bf16 the rounding differs with the batch, and changes about one transcript in five.
+        return transcribe(recogniser, clips, accelerator_for("fp32"))
+
     def work(self, inputs: Inputs, store: Store) -> Work:
         utterances = self.split.utterances(inputs, *HELD_OUT).sort_values("audio_id")
-        settings = {"language_token": self.language_token, "window": self.window}
+        settings: Json = {"random": True} if self.is_random else {}
+        if self.model.base.architecture.is_whisper:
+            settings |= {"language_token": self.language_token, "window": self.window}
 
         def build(folder: Path) -> Json:
-            from xfer_assets.asr.decoding import transcribe
-            from xfer_assets.asr.hardware import accelerator_for
-
-            recogniser = load_recogniser(self.model.weights(inputs), self.language_token, self.window)
-            # In bf16 the rounding differs with the batch, and changes about one transcript in five.
-            found = transcribe(recogniser, clips_of(utterances, store), accelerator_for("fp32"))
+            found = self._transcribe(inputs, clips_of(utterances, store))
             transcripts = utterances.assign(
                 hypothesis=[each.text for each in found], looped=[each.looped for each in found]
             )
@@ -97,11 +109,7 @@ class Cell:
 
     @property
     def stages(self) -> list[TrainingStep]:
-        stages, model = list[TrainingStep](), self.scores.transcripts.model
-        while isinstance(model, TrainingStep):
-            stages.insert(0, model)
-            model = model.start
-        return stages
+        return self.scores.transcripts.model.stages
 
     def labels(self, inputs: Inputs) -> Json:
         def hours(stage: TrainingStep) -> float:
@@ -109,18 +117,21 @@ class Cell:
                 return stage.hours
             return round(hours_in(stage.speech.resolve(inputs).volume(inputs, "all")), 4)
 
-        sources = [stage for stage in self.stages if isinstance(stage, AuxiliaryStep)]
+        model = self.scores.transcripts.model
+        is_control = isinstance(model, ControlStep)
+        stages = model.matched.stages if isinstance(model, ControlStep) else self.stages
+        sources = [stage for stage in stages if isinstance(stage, AuxiliaryStep)]
         splits = [stage.speech.resolve(inputs) for stage in sources]
         groups = {split.group for split in splits}
         return {
             "experiment": self.experiment,
             "target": self.scores.transcripts.split.language,
-            "source": "+".join(split.language for split in splits) or None,
-            "source_group": groups.pop() if len(groups) == 1 else None,
+            "source": CONTROL * is_control + "+".join(split.language for split in splits) or None,
+            "source_group": groups.pop() if len(groups) == 1 and not is_control else None,
             "source_hours": round(sum(map(hours, sources)) / max(len(sources), 1), 10),
             "target_hours": sum(hours(stage) for stage in self.stages if isinstance(stage, TargetStep)),
             "seed": self.seed,
-            "model": inputs[self.scores.transcripts.model].name,
+            "model": inputs[model].name,
         }
 
 

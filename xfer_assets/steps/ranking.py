@@ -61,6 +61,10 @@ class RankedSourceStep(Speech):
     def parents(self) -> tuple[Step, ...]:
         return self.ranking, *self.candidates
 
+    @property
+    def possible_splits(self) -> tuple[SplitStep, ...]:
+        return self.candidates
+
     def resolve(self, inputs: Inputs) -> SplitStep:
         splits = {split.language: split for split in self.candidates}
         ranked = [name for name in table_of(inputs[self.ranking], "ranking")["language"] if name in splits]

@@ -28,7 +28,8 @@ class ReportStep(Step):
 
     def work(self, inputs: Inputs, store: Store) -> Work:
         data = {split.language: inputs[split].facts for split in self.splits}
-        tokens = {cell.experiment: cell.scores.transcripts.language_token for cell in self.marts.evaluations.cells}
+        decodings = {cell.experiment: cell.scores.transcripts for cell in self.marts.evaluations.cells}
+        tokens = {name: of.language_token for name, of in decodings.items() if of.model.base.architecture.is_whisper}
 
         def build(folder: Path) -> Json:
             results, leaderboard, gains = (

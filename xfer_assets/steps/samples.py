@@ -119,8 +119,8 @@ class EmbeddingsStep(EncodingStep):
     def _features(self, inputs: Inputs, store: Store) -> tuple[ClipFeatures, pd.DataFrame, int]:
         """The kept features, the sample with `has_frames`, and how many clips had to be encoded just now."""
         sample = self.sample_with_frames(inputs)
-        folder = store.cache / "clip_features" / f"{inputs[self.encoder].fingerprint}-{self.version}"
-        features = ClipFeatures(self.encoder.weights(inputs), folder)
+        folder = store.clip_features / f"{inputs[self.encoder].fingerprint}-{self.version}"
+        features = ClipFeatures(self.encoder.folder(), folder)
         return features, sample, features.ensure(clips_of(sample, store), int(sample["has_frames"].sum()))
 
     def work(self, inputs: Inputs, store: Store) -> Work:
@@ -169,9 +169,7 @@ class SentenceEmbeddingsStep(EncodingStep):
         def build(folder: Path) -> Json:
             from xfer_assets.similarity.sentence_encoder import sentence_encoder
 
-            embeddings = sentence_encoder(self.encoder.weights(inputs), inputs[self.encoder].fingerprint).embed(
-                sentences
-            )
+            embeddings = sentence_encoder(self.encoder.folder(), inputs[self.encoder].fingerprint).embed(sentences)
             table = pd.DataFrame({"text": sentences, "embedding": list(embeddings)})
             write_table(table, schemas.SentenceEmbeddings, folder / "embeddings.parquet")
             return {"width": embeddings.shape[1]}

@@ -45,6 +45,8 @@ class Step(ABC):
     """Whether its children are made from it."""
     table: ClassVar[tuple[str, type[Table]] | None] = None
     """The main table's name and schema."""
+    checks: ClassVar[dict[str, str]] = {}
+    """What each of its checks says when it passes. Its facts list what fails one, under `offences`."""
 
     @property
     def asset(self) -> str:

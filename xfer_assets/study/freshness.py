@@ -31,21 +31,23 @@ class Freshness:
     def __post_init__(self) -> None:
         self.artifacts: dict[Step, Artifact] = {}
         """Of the steps seen so far, those that are stored for their present inputs."""
+        self.fingerprints: dict[Step, str] = {}
 
     def _identify(self, step: Step) -> tuple[Work, str, Json]:
         """The step's work, its fingerprint, and the record that its materialization leaves."""
         work = step.work(self.artifacts, self.store)
         ingredients = {name: digest(value) for name, value in (work.recipe | {"code version": step.version}).items()}
         fingerprint = digest([step.kind, ingredients])
+        self.fingerprints[step] = fingerprint
         parents = [self.artifacts[parent].name for parent in step.input_steps]
         return work, fingerprint, {"fingerprint": fingerprint, "ingredients": ingredients, "parents": parents}
 
-    def _recorded(self, step: Step) -> Json | None:
+    def recorded(self, step: Step) -> Json | None:
         return self.store.recorded(self.study_name, step.asset, step.partition)
 
     def status(self, step: Step) -> Status:
         self.artifacts.pop(step, None)
-        recorded = self._recorded(step)
+        recorded = self.recorded(step)
         if awaited := next((parent for parent in step.input_steps if parent not in self.artifacts), None):
             return Status(f"waits for {awaited.label}" if recorded else "is new", False)
         try:
@@ -68,19 +70,19 @@ class Freshness:
         for parent in step.input_steps:
             self.require(parent)
         # Files that arrive during a run wait for the next one.
-        recorded = self._recorded(step) if isinstance(step, CorpusStep) else None
+        recorded = self.recorded(step) if isinstance(step, CorpusStep) else None
         if recorded and (artifact := self.store.find(step.kind, recorded["fingerprint"])):
             self.artifacts[step] = artifact
         elif not (status := self.status(step)).is_stored:
             raise XferError(f"Materialize {step.label} first: it is outdated ({status.reason}).")
 
     def materialize(self, step: Step) -> Materialized:
-        self.store.create()
-        for parent in step.input_steps:
-            self.require(parent)
-        step.prepare(self.artifacts, self.store)
-        work, fingerprint, record = self._identify(step)
-        artifact, was_built = self.store.publish(step.kind, fingerprint, work.recipe, work.build)
-        self.store.record(self.study_name, step.asset, step.partition, record)
+        with self.store.shared():
+            for parent in step.input_steps:
+                self.require(parent)
+            step.prepare(self.artifacts, self.store)
+            work, fingerprint, record = self._identify(step)
+            artifact, was_built = self.store.publish(step.kind, fingerprint, work.recipe, work.build)
+            self.store.record(self.study_name, step.asset, step.partition, record)
         self.artifacts[step] = artifact
         return Materialized(artifact, was_built)

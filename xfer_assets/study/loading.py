@@ -12,11 +12,13 @@ from pydantic_core import ErrorDetails
 from xfer_assets.errors import XferError
 from xfer_assets.store import Store
 from xfer_assets.study.settings import Study
+from xfer_assets.study.variation import Variation, as_written, merged
 from xfer_assets.text_files import read_text
 
 MAX_MEGABYTES = 1
 MAX_DEPTH = 20
 MAX_VALUES = 100_000
+MAX_EXTENSIONS = 8
 
 
 class _Loader(yaml.SafeLoader):
@@ -58,14 +60,29 @@ def _explain(problem: ErrorDetails) -> str:
     return f"{where.removeprefix('.')}: {message}" if where else message
 
 
-def load_study(path: Path) -> Study:
+def _validate(document: Any, path: Path, depth: int) -> Study:
+    context = {"folder": path.parent}
+    if not isinstance(document, dict):
+        return Study.model_validate(document)
+    variation = Variation.model_validate(
+        {key: document.pop(key, None) for key in Variation.model_fields}, context=context
+    )
+    if variation.extends:
+        if depth == MAX_EXTENSIONS:
+            raise XferError(f"{path}: `extends` goes round in a circle, or through more than {MAX_EXTENSIONS} files.")
+        document = merged(as_written(load_study(variation.extends, depth + 1)), document)
+    study = Study.model_validate(document, context=context)
+    return Study.model_validate(variation.shrink.applied_to(study), context=context) if variation.shrink else study
+
+
+def load_study(path: Path, depth: int = 0) -> Study:
     try:
         loader = _Loader(read_text(path, MAX_MEGABYTES))
         loader.name = path.name
         if (root := loader.get_single_node()) is None:
             raise XferError(f"{path} is empty. A study needs `name`, `target` and `languages`.")
         _check_nodes(root)
-        return Study.model_validate(loader.construct_document(root), context={"folder": path.parent})
+        return _validate(loader.construct_document(root), path, depth)
     except yaml.YAMLError as error:
         raise XferError(f"{path} is not valid YAML: {error}") from error
     except RecursionError as error:

@@ -8,7 +8,15 @@ from xfer_assets.language_codes import three_letter_code
 from xfer_assets.steps.data import Speech, SplitStep
 from xfer_assets.steps.evaluation import Cell, EvaluationsStep, ScoresStep, TranscriptsStep
 from xfer_assets.steps.marts import MartsStep
-from xfer_assets.steps.models import AuxiliaryStep, BaseModelStep, ModelStep, PretrainedStep, TargetStep
+from xfer_assets.steps.models import (
+    AuxiliaryStep,
+    BaseModelStep,
+    ControlStep,
+    ModelStep,
+    PretrainedStep,
+    TargetStep,
+    TrainingStep,
+)
 from xfer_assets.steps.report import ReportStep
 from xfer_assets.steps.step import Step
 from xfer_assets.store import Json
@@ -30,7 +38,11 @@ def _volume_name(hours: Hours) -> str:
 def _cell_count(experiment: Experiment) -> int:
     sources = experiment.sources
     count = sources.top + sources.bottom if isinstance(sources, FromRanking) else len(sources)
-    return (1 + count * len(experiment.source_hours)) * len(experiment.target_hours) * len(experiment.seeds)
+    return (
+        (1 + count * len(experiment.source_hours) * (1 + experiment.control))
+        * len(experiment.target_hours)
+        * len(experiment.seeds)
+    )
 
 
 def phase_of(step: Step) -> int:
@@ -80,7 +92,7 @@ class Plan:
         arms: list[tuple[Chain, Hours]] = [([], 0), *product(self._chains(experiment), experiment.source_hours)]
         cells = []
         for seed, (chain, source_hours) in product(experiment.seeds, arms):
-            common = seed, experiment.training, token, experiment.window
+            common = seed, experiment.method, experiment.training, token, experiment.window
             start: ModelStep = base
             arm = f"{experiment.name}/baseline"
             for depth, (_, source) in enumerate(chain, start=1):
@@ -89,9 +101,16 @@ class Plan:
             for hours in experiment.target_hours:
                 # The untouched model has no seed.
                 partition = f"{arm}/{_volume_name(hours)}" + (f"/seed{seed}" if chain or hours else "")
-                model = add(TargetStep(partition, start, target_split, hours, *common)) if hours else start
-                transcripts = add(TranscriptsStep(partition, model, target_split, token))
-                cells.append(Cell(experiment.name, seed, add(ScoresStep(partition, transcripts))))
+                models = {
+                    partition: add(TargetStep(partition, start, target_split, hours, *common)) if hours else start
+                }
+                if experiment.control and hours and isinstance(start, AuxiliaryStep):
+                    partition += "/control"
+                    models[partition] = add(ControlStep(partition, base, target_split, hours, *common, start))
+                for partition, model in models.items():
+                    is_random = experiment.method == "scratch" and model is base
+                    transcripts = add(TranscriptsStep(partition, model, target_split, token, is_random))
+                    cells.append(Cell(experiment.name, seed, add(ScoresStep(partition, transcripts))))
         return cells
 
     def design(self) -> list[Json]:
@@ -104,3 +123,8 @@ class Plan:
                 {"name": experiment.name, "auxiliary_models": auxiliary, "target_models": len(models) - auxiliary}
             )
         return counts
+
+    @property
+    def distinct_models(self) -> int:
+        """One experiment's baseline can be another's auxiliary model, and is then trained once."""
+        return len({step.identity for step in self.steps if isinstance(step, TrainingStep)})

@@ -18,6 +18,7 @@ from xfer_assets.asr.whisper_languages import CODES_OF_TOKEN
 from xfer_assets.errors import suggest
 from xfer_assets.similarity.kinds import EVIDENCE, KINDS
 from xfer_assets.study.fields import Chain, Hours, Model, Name, Place, Section, Volumes, distinct, listed, one_of
+from xfer_assets.study.training import Method, Training
 
 WHISPER_SECONDS: Final = 30
 SPLITS = ("train", "validation", "test")
@@ -152,21 +153,11 @@ def _sources(given: Any) -> Any:
     )
 
 
-class Training(Section):
-    epochs: int = Field(5, ge=1)
-    batch_size: int = Field(4, ge=1)
-    learning_rate: float | None = Field(None, gt=0)
-    warmup: float = Field(0.1, ge=0, lt=1)
-    weight_decay: float = Field(0.01, ge=0)
-    bpe_dropout: float = Field(0.2, ge=0, lt=1)
-    precision: Annotated[Literal["auto", "bf16", "fp32"], one_of("auto", "bf16", "fp32")] = "auto"
-
-
 class Experiment(Section):
     name: Name = "full"
     target: str | None = None
     model: Model = "openai/whisper-small"
-    method: Annotated[Literal["full"], one_of("full")] = "full"
+    method: Annotated[Method, one_of("full", "lora", "scratch")] = "full"
     sources: Annotated[tuple[Chain, ...] | FromRanking, BeforeValidator(_sources)] = ()
     source_hours: Volumes = ("all",)
     target_hours: Volumes = (0.0, "all")
@@ -179,6 +170,7 @@ class Experiment(Section):
     window: Annotated[Window, one_of("short", WHISPER_SECONDS)] = "short"
     language_token: Annotated[str, one_of(*CODES_OF_TOKEN)] | None = None
     training: Training = Training()
+    control: bool = False
 
     @field_validator("source_hours")
     @classmethod

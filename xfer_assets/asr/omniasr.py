@@ -1,0 +1,43 @@
+"""Omnilingual ASR's CTC models as a `Recogniser`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import OmniASRCTCProcessor, OmniASRForCTC, ParakeetTokenizer
+
+from xfer_assets.asr.ctc import BLANK, SPACE, UNKNOWN, Ctc
+
+
+class OmniAsr(Ctc):
+    model_class, head_name = OmniASRForCTC, "ctc_head"
+
+    @property
+    def _convolutions(self) -> torch.nn.Module:
+        return self.module.model.audio_tower.subsampling.conv_layers
+
+    @property
+    def _blank(self) -> int:
+        """In the published models this is not the padding token."""
+        return self.module.config.blank_token_id
+
+    def _frames_in(self, samples: int) -> int:
+        return int(self.module._get_subsampling_output_length(samples))
+
+    def _encode(self, waves: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
+        tower = self.module.model.audio_tower
+        embedded = [tower.encode_positions(tower.subsampling(wave)) for wave in waves]
+        hidden, frames = self._run_layers(tower.layers, embedded, tower.layerdrop)
+        return torch.dropout(tower.layer_norm(hidden), tower.hidden_dropout, tower.training)[0].split(frames)
+
+    def _rebuild_head(self, symbols: list[str]) -> None:
+        super()._rebuild_head(symbols)
+        self.module.config.blank_token_id = symbols.index(BLANK)
+
+    def _processor_for(self, vocabulary: dict[str, int]) -> Any:
+        characters = Tokenizer(models.BPE(vocabulary, merges=[], unk_token=UNKNOWN))
+        characters.pre_tokenizer = pre_tokenizers.Metaspace(SPACE, prepend_scheme="never")
+        characters.decoder = decoders.Metaspace(SPACE, prepend_scheme="never")
+        tokenizer = ParakeetTokenizer(tokenizer_object=characters, unk_token=UNKNOWN, pad_token=BLANK)
+        return OmniASRCTCProcessor(self.extractor, tokenizer)

@@ -1,0 +1,121 @@
+"""Roughly how long the outdated trainings and decodings will take, and how much disk they will fill."""
+
+import math
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+from xfer_assets.asr.architecture import Architecture, architecture_of
+from xfer_assets.corpus.audio import SAMPLE_RATE
+from xfer_assets.corpus.formats import read_corpus
+from xfer_assets.corpus.ingest import guess_seconds
+from xfer_assets.steps.data import Speech, SplitStep
+from xfer_assets.steps.evaluation import TranscriptsStep
+from xfer_assets.steps.models import ControlStep, TrainingStep
+from xfer_assets.steps.step import Inputs, Step, table_of
+from xfer_assets.study.settings import SPLITS, WHISPER_SECONDS, Window
+
+FRAMES_PER_SECOND = 50
+TOKENS_PER_SECOND = 7
+# For each second of speech, in wav2vec 2.0's convolutions.
+CONVOLUTION_OPERATIONS = 5e9
+# Shares of the machine's matrix-product rate that training and decoding reach on a CPU.
+TRAINING_EFFICIENCY, DECODING_EFFICIENCY = 0.22, 0.4
+BYTES_PER_WEIGHT = 4
+# The latest weights, Adam's two moments and the best weights.
+CHECKPOINT_COPIES = 4
+LORA_WEIGHTS_PER_RANK = 18
+
+
+class Estimate(NamedTuple):
+    seconds: float
+    bytes: int
+    not_counted: list[str]
+    """Models of unknown size."""
+
+
+class _Corpus(NamedTuple):
+    seconds: dict[str, float]
+    """Of each split."""
+    clip_seconds: float
+
+
+def _operations(model: Architecture, clip_seconds: float, window: Window, backward: float) -> float:
+    """For one second of speech. `backward` is the cost of the backward pass, in forward passes."""
+    heard = clip_seconds if not model.is_whisper else clip_seconds + 1.8 if window == "short" else window
+    frames = FRAMES_PER_SECOND * heard
+    weights_at_frame = model.encoder_weights + 2 * model.decoder_layers * model.width**2
+    forward = 2 * frames * (weights_at_frame + 2 * frames * model.width * model.encoder_layers) / clip_seconds
+    forward += 2 * TOKENS_PER_SECOND * model.decoder_weights
+    return forward * (1 + backward) + (0 if model.is_whisper else CONVOLUTION_OPERATIONS)
+
+
+class _Estimator:
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs, self._corpora = inputs, dict[SplitStep, _Corpus]()
+        self.audio_bytes = 0.0
+
+    def corpus(self, speech: Speech) -> _Corpus:
+        split = speech.resolve(self._inputs) if speech in self._inputs else speech.possible_splits[0]
+        if split not in self._corpora:
+            if split in self._inputs:
+                durations = table_of(self._inputs[split], "utterances").groupby("split")["duration"]
+                self._corpora[split] = _Corpus(dict(durations.sum()), durations.mean()["train"])
+            else:
+                assert split.corpus.path, "planning has read the corpus"
+                entries = read_corpus(split.corpus.path, split.corpus.format)
+                total, sizes = guess_seconds(entries), split.settings.sizes
+                seconds = {name: sizes[name] * (1 if split.settings.is_by_duration else total) for name in SPLITS}
+                self._corpora[split] = _Corpus(seconds, min(max(total / len(entries), 0.1), WHISPER_SECONDS))
+                self.audio_bytes += 2 * SAMPLE_RATE * total * (split.corpus not in self._inputs)
+        return self._corpora[split]
+
+    def training(self, step: TrainingStep, model: Architecture) -> tuple[float, float]:
+        """Operations, and bytes of trained weights. Early stopping is not counted on."""
+        corpus = self.corpus(step.speech)
+        seconds = corpus.seconds["train"] if step.hours == "all" else step.hours * 3600
+        settings = step.training.for_volume(seconds / 3600, step.method, model)
+        epochs = sum(trial.epochs for trial in settings.trials)
+        steps = epochs * math.ceil(seconds / corpus.clip_seconds / settings.clips_in_step)
+        evaluations = math.ceil(steps / settings.evaluate_every) if settings.evaluate_every else epochs
+        backward = (1 if step.method == "lora" else 2) + bool(settings.gradient_checkpointing)
+        operations = epochs * seconds * _operations(model, corpus.clip_seconds, step.window, backward)
+        operations += (
+            evaluations * corpus.seconds["validation"] * _operations(model, corpus.clip_seconds, step.window, 1)
+        )
+        if isinstance(step, ControlStep):
+            operations += sum(self.training(stage, model)[0] for stage in step.matched.stages)
+        weights = model.encoder_weights + model.decoder_weights
+        if step.method == "lora":
+            layers = model.encoder_layers + model.decoder_layers
+            weights = LORA_WEIGHTS_PER_RANK * len(step.stages) * (settings.lora_rank or 0) * model.width * layers
+        return operations, BYTES_PER_WEIGHT * weights
+
+    def decoding(self, step: TranscriptsStep, model: Architecture) -> float:
+        corpus = self.corpus(step.split)
+        seconds = corpus.seconds["validation"] + corpus.seconds["test"]
+        return seconds * _operations(model, corpus.clip_seconds, step.window, 0)
+
+
+def estimate(unstored: Iterable[Step], inputs: Inputs) -> Estimate:
+    costly = (step for step in unstored if isinstance(step, TrainingStep | TranscriptsStep))
+    steps = {step.identity if isinstance(step, TrainingStep) else step: step for step in costly}.values()
+    if not steps:
+        return Estimate(0, 0, [])
+    from xfer_assets.asr.hardware import operations_per_second
+
+    rate, size_of, estimator = cache(operations_per_second), cache(architecture_of), _Estimator(inputs)
+    seconds, sizes, unknown = 0.0, [0.0], set[str]()
+    for step in steps:
+        name = (step if isinstance(step, TrainingStep) else step.model).base.model
+        if (model := size_of(name)) is None:
+            unknown.add(name)
+        elif isinstance(step, TrainingStep):
+            operations, size = estimator.training(step, model)
+            seconds += operations / (TRAINING_EFFICIENCY * rate(step.training.precision))
+            sizes.append(size)
+        else:
+            seconds += estimator.decoding(step, model) / (DECODING_EFFICIENCY * rate("fp32"))
+    return Estimate(
+        seconds, round(sum(sizes) + CHECKPOINT_COPIES * max(sizes) + estimator.audio_bytes), sorted(unknown)
+    )
