@@ -18,6 +18,7 @@ filters: {max_seconds: 30}
 split: {by: utterance, shared_sentences: true, train: 0.85, validation: 0.05, test: 0.1}
 similarity:
   encoders: []
+statistics: {equivalence_bound: 5}
 experiments:
   - &first
     name: f1
@@ -64,6 +65,7 @@ experiments:
   - <<: *first
     name: f4-chain
     sources: [[luo, mas]]
+    compare_with: f1
 
   - <<: *first
     name: f5-luganda

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from xfer_assets.store import Store
     from xfer_assets.study.plan import Plan
 
-_study_argument = click.argument("study", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+_existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+_study_argument = click.argument("study", type=_existing_file)
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
@@ -152,6 +153,60 @@ def run(study: Path, as_json: bool) -> None:
 
 
 @main.command()
+@click.argument("ref", type=_existing_file)
+@click.argument("hyp", type=_existing_file)
+@click.argument("hyp2", type=_existing_file, required=False)
+@click.option("--ids/--no-ids", default=None, help="Whether each plain line begins with its utterance's id.")
+@click.option("--bound", type=click.FloatRange(0, 100, min_open=True), default=5.0, help="For equivalence, in points.")
+@_json_option
+def score(ref: Path, hyp: Path, hyp2: Path | None, ids: bool | None, bound: float, as_json: bool) -> None:
+    """Score any transcripts: one on each line, or tables with ids. With two, judge HYP against HYP2."""
+    from xfer_assets.report.scores import describe_scores
+    from xfer_assets.stats.scoring import score_files
+
+    hypotheses = [hyp, *filter(None, [hyp2])]
+    _answer(as_json, *describe_scores(score_files([ref, *hypotheses], ids, bound), hypotheses))
+
+
+@main.command()
+@_study_argument
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--experiment", help="Take this experiment's model, not the best of all on validation.")
+@_json_option
+def export(study: Path, folder: Path, experiment: str | None, as_json: bool) -> None:
+    """Write the model that validation chose as an ordinary transformers folder, with a model card."""
+    from xfer_assets.delivery.choice import choose
+
+    graph, store = _open_study(study)
+    choice = choose(graph, store, experiment)
+    from xfer_assets.delivery.export import export
+
+    facts = export(choice, graph.study, store, folder)
+    scores = "Test WER {wer:.1f} and CER {cer:.1f}; in plain transformers, {plain_wer:.1f} and {plain_cer:.1f}."
+    _answer(as_json, facts, [f"Wrote the model of '{facts['experiment']}' to {folder}.", scores.format(**facts)])
+
+
+@main.command()
+@click.argument("model")
+@click.argument("audio", nargs=-1, required=True, type=_existing_file)
+@click.option("--format", type=click.Choice(["text", "elan", "textgrid"], False), default="text", show_default=True)
+@click.option("--output", type=click.Path(file_okay=False, path_type=Path), default="transcripts", show_default=True)
+@click.option("--language-token", help="For a Whisper that xfer did not make.")
+@_json_option
+def transcribe(
+    model: str, audio: tuple[Path, ...], format: str, output: Path, language_token: str | None, as_json: bool
+) -> None:
+    """Transcribe recordings of any length, cut at their silences. MODEL is a folder or a hub id."""
+    from xfer_assets.delivery.transcription import transcribe_files
+
+    files = list(transcribe_files(model, language_token, audio, format, output))
+    lines = [f"{each['path']}: {len(each['segments'])} segments" for each in files if "path" in each]
+    _answer(as_json, {"files": files}, lines)
+    if failed := [each["recording"] for each in files if "error" in each]:
+        raise XferError(f"No sound could be read from {', '.join(failed)}.")
+
+
+@main.command()
 @click.option("--forget", multiple=True, metavar="NAME", help="Treat this study as finished with. Its ledgers stay.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @_json_option
@@ -189,7 +244,7 @@ def demo(context: click.Context, as_json: bool) -> None:
 
 
 @main.command()
-@click.argument("studies", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("studies", nargs=-1, type=_existing_file)
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
 def ui(studies: tuple[Path, ...], port: int) -> None:
     """Serve Dagster's UI on 127.0.0.1. Without STUDIES, it shows those that have been run."""

@@ -49,9 +49,9 @@ def _open(path: Path) -> pyarrow.parquet.ParquetFile:
     return file
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def read_table(path: Path, columns: list[str] | None = None) -> pd.DataFrame:
     with _open(path) as file:
-        return file.read().to_pandas()
+        return file.read(columns).to_pandas()
 
 
 def read_vectors(path: Path, column: str) -> np.ndarray:

@@ -177,6 +177,102 @@ class Gains(Arm):
     cer_gain: float
 
 
+class WerByVolume(Table):
+    """One row for each experiment, source and target volume, over source volumes and seeds."""
+
+    experiment: str
+    target: str
+    source: str = pa.Field(nullable=True)
+    source_group: str = pa.Field(nullable=True)
+    target_hours: float = pa.Field(ge=0)
+    models: int = pa.Field(ge=1)
+    wer: float = pa.Field(ge=0)
+    lowest_wer: float = pa.Field(ge=0)
+    highest_wer: float = pa.Field(ge=0)
+
+
+class WerBySource(Arm):
+    """One row for each arm at its experiment's largest target volume."""
+
+    zero_shot_wer: float = pa.Field(nullable=True)
+    zero_shot_cer: float = pa.Field(nullable=True)
+    wer: float = pa.Field(ge=0)
+    cer: float = pa.Field(ge=0)
+    wer_reduction: float = pa.Field(nullable=True, le=100, description="Per cent of the baseline's WER.")
+    cer_reduction: float = pa.Field(nullable=True, le=100)
+
+
+class SpeakerErrors(Arm):
+    """One row for each arm and test speaker, over its seeds."""
+
+    speaker: str
+    utterances: int = pa.Field(ge=1)
+    words: int = pa.Field(ge=1)
+    wer: float = pa.Field(ge=0)
+    cer: float = pa.Field(ge=0)
+
+
+class Intervals(Arm):
+    """One row for each arm."""
+
+    low: float = pa.Field(nullable=True, description="Of the 95% interval. Null where the test set is too small.")
+    high: float = pa.Field(nullable=True)
+
+
+class Comparisons(Intervals):
+    """One row for each comparison of an arm, or a group of arms, with a rival at the same target volume."""
+
+    source_hours: float = pa.Field(nullable=True, description="Null for a group.")
+    comparison: str
+    headline: bool = pa.Field(description="Validation chose this source.")
+    gain: float = pa.Field(description="The points of corpus WER by which it is below its rival.")
+    p_difference: float = pa.Field(ge=0, le=1)
+    p_difference_holm: float = pa.Field(ge=0, le=1)
+    p_equivalence: float = pa.Field(ge=0, le=1)
+    p_equivalence_holm: float = pa.Field(ge=0, le=1)
+    verdict: str = pa.Field(isin=("better", "worse", "equivalent", "inconclusive"))
+    detectable_gain: float = pa.Field(nullable=True, description="With 80% power, before Holm's correction.")
+    test_set_detectable_gain: float = pa.Field(nullable=True, description="The same, with unlimited seeds.")
+    resampled: str = pa.Field(isin=("speakers", "utterances"))
+    speakers: int = pa.Field(ge=0)
+    seeds: int = pa.Field(ge=1)
+    bound: float = pa.Field(gt=0)
+    n: int = pa.Field(ge=1, description="Utterances. From here on, the columns are the relatedness paper's.")
+    median_difference: float = pa.Field(description="Negative where it is below its rival.")
+    rank_biserial: float = pa.Field(ge=-1, le=1)
+    p_wilcoxon: float = pa.Field(ge=0, le=1)
+    p_tost: float = pa.Field(ge=0, le=1)
+    paper_label: str
+
+
+class ByMeasure(Table):
+    experiment: str
+    target: str
+    source_hours: float = pa.Field(nullable=True, description="Null where each source gave all that it has.")
+    target_hours: float
+    measure: str
+
+
+class Correlations(ByMeasure):
+    """One row for each similarity measure, error rate and pair of volumes."""
+
+    metric: str = pa.Field(isin=("wer", "cer"))
+    n: int = pa.Field(ge=3, description="Sources that have the measure.")
+    rho: float = pa.Field(ge=-1.000001, le=1.000001, description="Negative where closer sources have fewer errors.")
+    p: float = pa.Field(gt=0, le=1)
+    p_holm: float = pa.Field(gt=0, le=1, description="Corrected over the measures.")
+    exact: bool = pa.Field(description="Whether p counts every order, or a sample of them.")
+
+
+class Advice(ByMeasure):
+    """One row for each similarity measure and pair of volumes."""
+
+    first_choice: str
+    best_source: str
+    wer_lost: float = pa.Field(ge=0, description="Points of test WER, against the best source.")
+    wer_lost_by_chance: float = pa.Field(ge=0)
+
+
 class SpeechSample(Table):
     """One row for each sampled clip, or piece of a long recording, in the order of sampling."""
 

@@ -15,9 +15,12 @@ from xfer_assets.atomic import publish_folder, replacing
 from xfer_assets.corpus.audio import AudioStore
 from xfer_assets.digests import digest
 from xfer_assets.errors import XferError
+from xfer_assets.versions import installed_versions
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+MODEL_SETTINGS = "xfer.json"
+"""In an exported model's folder."""
 
 Json = dict[str, Any]
 
@@ -27,12 +30,12 @@ def require_known_format(version: int, path: Path) -> None:
         raise XferError(f"{path} has format {version}, and this xfer reads up to {FORMAT_VERSION}. Upgrade xfer.")
 
 
-def _write_json(path: Path, content: Json) -> None:
+def write_json(path: Path, content: Json) -> None:
     with replacing(path) as partial:
         partial.write_text(json.dumps({"format_version": FORMAT_VERSION} | content, indent=1), encoding="utf-8")
 
 
-def _read_json(path: Path) -> Json | None:
+def read_json(path: Path) -> Json | None:
     if not path.exists():
         return None
     content = json.loads(path.read_text(encoding="utf-8"))
@@ -53,12 +56,20 @@ class Artifact:
         return f"{self.folder.parent.name}/{self.fingerprint}"
 
     @property
-    def facts(self) -> Json:
-        """What the step that made it had to say: hours, rows, scores."""
-        manifest = _read_json(self.folder / MANIFEST)
+    def manifest(self) -> Json:
+        manifest = read_json(self.folder / MANIFEST)
         if manifest is None:
             raise XferError(f"{self.folder} has lost its {MANIFEST}. Remove the folder, and it will be made again.")
-        return manifest["facts"]
+        return manifest
+
+    @property
+    def facts(self) -> Json:
+        """What the step that made it had to say: hours, rows, scores."""
+        return self.manifest["facts"]
+
+    @property
+    def versions(self) -> Json:
+        return self.manifest.get("versions", {})
 
 
 class Store:
@@ -106,7 +117,7 @@ class Store:
         """The artifact, and whether this call had to build it."""
 
         def fill(folder: Path) -> None:
-            _write_json(folder / MANIFEST, {"recipe": recipe, "facts": build(folder)})
+            write_json(folder / MANIFEST, {"recipe": recipe, "facts": build(folder), "versions": installed_versions()})
 
         folder = self.artifacts / asset / fingerprint
         was_built = publish_folder(folder, fill)
@@ -122,17 +133,17 @@ class Store:
 
     def record(self, study: str, asset: str, partition: str | None, content: Json) -> None:
         """Note what a partition was last materialized as."""
-        _write_json(self._record_path(study, asset, partition), {"partition": partition} | content)
+        write_json(self._record_path(study, asset, partition), {"partition": partition} | content)
 
     def recorded(self, study: str, asset: str, partition: str | None) -> Json | None:
-        return _read_json(self._record_path(study, asset, partition))
+        return read_json(self._record_path(study, asset, partition))
 
     def remember_study(self, study: str, path: Path) -> None:
         self.create()
-        _write_json(self.home / "studies" / study / "file.json", {"path": str(path.resolve())})
+        write_json(self.home / "studies" / study / "file.json", {"path": str(path.resolve())})
 
     def records(self, study: str) -> list[Json]:
-        return list(filter(None, map(_read_json, (self.home / "studies" / study).glob("partitions/*/*.json"))))
+        return list(filter(None, map(read_json, (self.home / "studies" / study).glob("partitions/*/*.json"))))
 
     def forget_study(self, study: str) -> None:
         """All but its ledgers."""
@@ -143,7 +154,7 @@ class Store:
         return sorted(folder.name for folder in self.home.glob("studies/*/"))
 
     def study_file(self, study: str) -> Path | None:
-        note = _read_json(self.home / "studies" / study / "file.json")
+        note = read_json(self.home / "studies" / study / "file.json")
         return Path(note["path"]) if note and Path(note["path"]).exists() else None
 
     def known_studies(self) -> list[Path]:

@@ -7,6 +7,7 @@ import dagster as dg
 
 from xfer_assets.defs.assets import step_assets
 from xfer_assets.defs.keys import asset_key
+from xfer_assets.steps.marts import MARTS
 from xfer_assets.store import Store
 from xfer_assets.study.loading import load_study
 from xfer_assets.study.plan import Plan
@@ -123,7 +124,12 @@ def test_the_asset_graph(tmp_path, monkeypatch, home, dbt_cache):
         "results": {"evaluations"},
         "leaderboard": {"results"},
         "gains": {"leaderboard"},
-        "report": {"results", "leaderboard", "gains", "split"},
+        "wer_by_volume": {"results"},
+        "wer_by_source": {"leaderboard"},
+        "speaker_errors": {"evaluations"},
+        "comparisons": {"evaluations", *MARTS},
+        "correlations": {"ranking", *MARTS},
+        "report": {"comparisons", "correlations", "split", *MARTS},
     }
 
 

@@ -7,8 +7,9 @@ from xfer_assets import schemas
 from xfer_assets.defs.marts import build_project
 from xfer_assets.defs.metadata import preview
 from xfer_assets.parquet import read_table, write_table
-from xfer_assets.report.page import render_page
-from xfer_assets.report.summary import results_table, verdicts
+from xfer_assets.report.answer import answers
+from xfer_assets.stats.comparison import System
+from xfer_assets.stats.design import Arm, compare_arms
 from xfer_assets.steps.marts import MARTS, copy_project
 
 # Word errors in (validation, a short test utterance, a long one), for seeds 0 and 1.
@@ -20,7 +21,7 @@ def evaluations():
     return pd.DataFrame(
         {"experiment": "e", "target": "kin", "source": source, "source_group": None, "target_hours": 1}
         | {"source_hours": bool(source), "seed": seed, "model": f"{source}{seed}", "looped": False}
-        | {"utterance_id": f"u{words}", "speaker": "s", "split": split}
+        | {"utterance_id": f"u{words}", "speaker": f"s{words}", "split": split}
         | {f"{kind}words": words for kind in ("", "raw_")}
         | {"word_errors": errors, "raw_word_errors": words, "character_errors": errors, "raw_character_errors": 0}
         | {f"{kind}characters": 5 * words for kind in ("", "raw_")}
@@ -43,12 +44,27 @@ def test_marts_match_figures_worked_out_on_paper(tmp_path, dbt_cache):
     assert marts["results"].loc[0, ["cer", "raw_wer", "raw_cer", "validation_wer"]].tolist() == [10, 100, 0, 50]
     assert marts["leaderboard"]["source"].tolist() == ["swh", None, "yor"]
     assert marts["gains"][["source", "wer_gain"]].to_numpy().tolist() == [["swh", 10], ["yor", 50]]
-    assert results_table(**marts)["WER gain"].tolist() == ["+10.0", "", "+50.0"]
+    assert marts["wer_by_volume"][["wer", "lowest_wer", "highest_wer"]].to_numpy().tolist()[:2] == [
+        [55, 50, 60],
+        [45, 40, 50],
+    ]
+    assert marts["wer_by_source"]["wer_reduction"].tolist() == pytest.approx([0, 100 * 50 / 55, 100 * 10 / 55])
+    assert marts["speaker_errors"][["speaker", "utterances", "words", "wer"]].to_numpy().tolist()[:2] == [
+        ["s2", 1, 2, 100],
+        ["s18", 1, 18, 50],
+    ]
 
     # Yoruba is by far the best on test, which must not count.
-    (verdict,) = verdicts(marts["leaderboard"], marts["gains"])
-    assert verdict["model"] == "swh1"
-    assert "adapting on swh" in verdict["text"] and "test WER 45.0" in verdict["text"] and "55.0" in verdict["text"]
+    test = evaluations().query("split == 'test'").fillna("")
+    arms = {
+        Arm("e", "kin", source or None, None, bool(source), 1): System.mean_of(
+            [System.of(rows, seed) for seed, rows in of.groupby("seed")]
+        )
+        for source, of in test.groupby("source")
+    }
+    (verdict,) = answers(marts | {"comparisons": compare_arms(arms, marts["leaderboard"], {}, 5)})
+    assert (verdict["model"], verdict["verdict"]) == ("swh1", "inconclusive")
+    assert "adapting on swh is 10.0 points lower" in verdict["text"] and "50.0% of the test words" in verdict["text"]
 
 
 def test_unequal_test_sets_fail_a_dbt_test(tmp_path, dbt_cache):
@@ -58,6 +74,5 @@ def test_unequal_test_sets_fail_a_dbt_test(tmp_path, dbt_cache):
 
 def test_user_text_stays_text():
     table = pd.DataFrame({"text": ["<script>![x](y) | 1"]})
-    assert "<script>" not in render_page("a", [], ["<script>"], table, {})
     assert isinstance(preview(table), dg.MarkdownMetadataValue)
     assert r"\<script\>\!\[x\]\(y\) \| 1" in preview(table).value

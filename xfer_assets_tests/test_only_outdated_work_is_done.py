@@ -1,13 +1,16 @@
 """Whole studies through the command line, on a Whisper small enough to train in an instant."""
 
 import json
+import re
 import shutil
 import signal
 from pathlib import Path
 
 import dagster as dg
 import jiwer
+import pandas as pd
 import pytest
+from safetensors.torch import load_file
 
 from xfer_assets.corpus.text import normalise
 from xfer_assets.defs.assets import step_assets
@@ -16,6 +19,7 @@ from xfer_assets.parquet import read_table
 from xfer_assets.store import Store
 from xfer_assets.study.loading import load_study
 from xfer_assets.study.plan import Plan
+from xfer_assets.study.training import Training
 from xfer_assets_tests.making import add_clips, write_study, xfer, xfer_error
 
 EXPERIMENT = {
@@ -201,6 +205,33 @@ def test_the_control_takes_the_steps_of_both_stages_and_lora_stores_adapters(stu
     assert [each.facts["steps"] for each in (source, target, control)] == [4, 8, 12]
     assert [path.name for path in target.folder.glob("model/*.safetensors")] == ["adapter_model.safetensors"]
     assert read_table(control.folder / "utterances.parquet").equals(read_table(target.folder / "utterances.parquet"))
+    assert [row["comparison"] for row in outcome["comparisons"]].count("source against control") == 1
+
+    xfer("export", study, study.parent / "out")
+    merged, start = (load_file(study.parent / name / "model.safetensors") for name in ("out", "model"))
+    assert merged.keys() == start.keys()
+    assert {name.split(".")[-2] for name in merged if not merged[name].equal(start[name])} == set(
+        Training().lora_modules
+    )
+    assert "not empty" in xfer_error("export", study, study.parent / "out")
+    add_clips(study.parent / "kin", [100])
+    assert "not up to date (corpus kin" in xfer_error("export", study, study.parent / "other")
+
+
+def test_a_transcript_stays_text_in_html_csv_and_latex(study):
+    table, nasty = study.parent / "kin" / "metadata.csv", "=1+1 <script>alert(1)</script> 5% \\input{x}"
+    rows = pd.read_csv(table)
+    test = read_table(artifact("split", "kin").folder / "utterances.parquet").query("split == 'test'")
+    rows.loc[rows["file_name"].isin(test["utterance_id"]), "transcription"] = nasty
+    pd.concat([rows, pd.DataFrame([["<b>gone.wav", nasty, ""]], columns=rows.columns)]).to_csv(table, index=False)
+    report = Path(xfer("run", study)["report"])
+    html = report.read_text()
+    assert "=1+1 &lt;script&gt;alert(1)" in html and "<script" not in html and "<b>" not in html
+    assert not re.search(r"(src|href)=\"(?!data:|tables/)", html)
+    assert set(pd.read_csv(report.parent / "tables" / "test_transcripts.csv")["reference"]) == {f"'{nasty}"}
+    latex = (report.parent / "tables" / "test_transcripts.tex").read_text()
+    assert r"=1+1 \textless{}script\textgreater{}" in latex and r"5\% \textbackslash{}input\{x\}" in latex
+    assert (report.parent / "figures" / "wer_against_hours_1.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_a_diverged_model_fails_its_check_and_is_no_result(study, home):
@@ -272,4 +303,4 @@ def test_a_fingerprint_does_not_change_with_keys_that_a_model_does_not_use(study
         "up_to_hours": {1: {}, 9: {"epochs": 9}},
     }
     write_study(study.parent, experiments=[EXPERIMENT | {"training": training}])
-    assert [each["asset"] for each in xfer("plan", study)["partitions"]] == ["study", "base_model"]
+    assert [each["asset"] for each in xfer("plan", study)["partitions"]] == ["study", "base_model", "report"]

@@ -7,8 +7,20 @@ import time
 import urllib.request
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
+import soundfile
+import soxr
+from huggingface_hub import ModelCard
+from praatio import textgrid
+from pympi import Eaf
+
+from xfer_assets.corpus import audio
+from xfer_assets.parquet import read_table
+from xfer_assets.stats.error_counts import cer, count_errors
+from xfer_assets.store import Store
+from xfer_assets_tests.making import xfer, xfer_error
 
 XFER = Path(sys.executable).with_name("xfer")
 ASSETS = "{ assetNodes { assetKey { path } partitionStats { numMaterialized } assetMaterializations { runId } } }"
@@ -59,5 +71,49 @@ def test_the_ui_shows_the_run_on_loopback_only(demo, tmp_path):
         server.terminate()
         server.wait(60)
     assert assets["demo/target_model"]["partitionStats"] == {"numMaterialized": 3}
-    assert len(assets) == 24 and all(node["assetMaterializations"] for node in assets.values())
+    assert len(assets) == 29 and all(node["assetMaterializations"] for node in assets.values())
     assert {each.laddr.ip for each in connections if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def run(demo, *arguments):
+    return json.loads(subprocess.check_output([XFER, *arguments, "--json"], env=demo[0]))
+
+
+@pytest.fixture(scope="module")
+def exported(demo, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export") / "my model"
+    return folder, run(demo, "export", next(Path(demo[0]["XFER_HOME"]).glob("demo/**/*.yaml")), folder)
+
+
+def test_the_exported_model_has_a_card_and_works_in_plain_transformers(demo, exported):
+    folder, facts = exported
+    best = min(demo[1]["results"], key=lambda row: (row["validation_wer"], row["validation_cer"]))
+    assert facts["wer"] == best["wer"] and facts["plain_cer"] < 25
+    card = ModelCard.load(folder / "README.md")
+    assert (card.data.language, card.data.base_model) == ("tsn", "openai/whisper-tiny")
+    assert f"{facts['plain_cer']:.1f}" in card.text and best["model"].split("/")[1] in card.text
+    assert not any(demo[0]["XFER_HOME"] in path.read_text() for path in [*folder.glob("*.json"), folder / "README.md"])
+
+
+def test_a_long_recording_is_cut_at_its_silences_and_transcribed(demo, exported, tmp_path):
+    store = Store(Path(demo[0]["XFER_HOME"]))
+    split = store.find("split", store.recorded("demo", "split", "tsn")["fingerprint"])
+    said = read_table(split.folder / "utterances.parquet").query("split == 'test'")[:12]
+    sound = np.concatenate([np.pad(audio.load(store.audio.path(each)), (24_000, 0)) for each in said["audio_id"]])
+    recording, ends = tmp_path / "a story.flac", (said["duration"] + 1.5).cumsum()
+    soundfile.write(recording, np.stack([soxr.resample(sound, 16_000, 44_100)] * 2, axis=1), 44_100)
+    for format in ("elan", "textgrid", "text"):
+        xfer("transcribe", exported[0], recording, "--format", format, "--output", tmp_path / "out")
+    document = Eaf(tmp_path / "out" / "a story.eaf")
+    starts, stops, texts = zip(*sorted(document.get_annotation_data_for_tier("automatic transcript")), strict=True)
+    assert np.array(starts) / 1000 == pytest.approx(ends - said["duration"], abs=0.5)
+    assert np.array(stops) / 1000 == pytest.approx(ends, abs=0.6)
+    assert cer(count_errors(list(said["text"]), texts)) < 25
+    assert document.media_descriptors[0]["RELATIVE_MEDIA_URL"] == "./../a%20story.flac"
+    (tier,) = textgrid.openTextgrid(tmp_path / "out" / "a story.TextGrid", False).tiers
+    assert (
+        [entry.label for entry in tier.entries]
+        == (tmp_path / "out" / "a story.txt").read_text().splitlines()
+        == list(texts)
+    )
+    assert "exists already" in xfer_error("transcribe", exported[0], recording, "--output", tmp_path / "out")

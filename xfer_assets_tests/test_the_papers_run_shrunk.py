@@ -78,6 +78,9 @@ def test_the_relatedness_paper(extend, small):
     outcome = xfer("run", study)
     assert outcome["trained"] == xfer("plan", study, "--design")["distinct_models"] == 60
     assert len(outcome["results"]) == 7 * 5 + 2 and len(outcome["verdicts"]) == 8
+    # The fourth factor has no unrelated source of its own.
+    for kind in ("related against unrelated", "related against baseline"):
+        assert len({row["experiment"] for row in outcome["comparisons"] if row["comparison"] == kind}) == 8
 
 
 def test_the_warlpiri_paper(extend, small):
@@ -92,3 +95,5 @@ def test_the_warlpiri_paper(extend, small):
     stand_ins(study)
     outcome = xfer("run", study)
     assert (outcome["trained"], len(outcome["results"]), len(outcome["ranking"])) == (8 + 9 + 2, 2 * 9 + 2, 11)
+    assert {row["source_group"] for row in outcome["results"] if row["source"]} == {"unrelated"}
+    assert "syntax_hamming" in (Path(outcome["report"]).parent / "tables" / "advice.csv").read_text()

@@ -32,6 +32,7 @@ def spell(text: str) -> str:
 
 class Ctc(Recogniser):
     model_class: ClassVar[Any]
+    processor_class: ClassVar[Any]
     head_name: str
     symbols: list[str]
     """What each row of the head writes. Empty if the model has no head."""
@@ -67,7 +68,7 @@ class Ctc(Recogniser):
         """Each clip's last states, of shape (frames, width)."""
 
     @abstractmethod
-    def _processor_for(self, vocabulary: dict[str, int]) -> Any: ...
+    def _tokenizer_for(self, vocabulary: dict[str, int]) -> Any: ...
 
     def freeze_convolutions(self) -> None:
         self._convolutions.requires_grad_(False)
@@ -79,6 +80,7 @@ class Ctc(Recogniser):
         tokens = tokenizer.convert_ids_to_tokens(list(range(self.module.config.vocab_size)))
         self.symbols = [SPACE if token in spaces else UNKNOWN if token in special else token for token in tokens]
         self.symbols[self._blank] = BLANK
+        self.processor = self.processor_class(self.extractor, tokenizer)
 
     def _rebuild_head(self, symbols: list[str]) -> None:
         old = getattr(self.module, self.head_name)
@@ -95,7 +97,7 @@ class Ctc(Recogniser):
         setattr(self.module, self.head_name, head)
         self.symbols, self._rows = symbols, {symbol: row for row, symbol in enumerate(symbols)}
         self.module.config.update({"vocab_size": len(symbols), "pad_token_id": self._rows[BLANK]})
-        self.processor = self._processor_for(self._rows)
+        self.processor = self.processor_class(self.extractor, self._tokenizer_for(self._rows))
 
     def learn_to_spell(self, texts: Sequence[str]) -> None:
         self._rebuild_head([BLANK, UNKNOWN, *sorted({SPACE}.union(*map(spell, texts)))])

@@ -23,7 +23,7 @@ def _optimizer(weights: Sequence[torch.Tensor], settings: Training, learning_rat
         {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
     ]
     if settings.optimizer == "adamw_8bit":
-        from bitsandbytes.optim import AdamW8bit
+        from xfer_assets.asr.eight_bit import AdamW8bit
 
         return AdamW8bit(groups, lr=learning_rate, weight_decay=settings.weight_decay)
     return torch.optim.AdamW(groups, lr=learning_rate, weight_decay=settings.weight_decay, fused=True)

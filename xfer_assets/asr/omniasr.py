@@ -11,7 +11,7 @@ from xfer_assets.asr.ctc import BLANK, SPACE, UNKNOWN, Ctc
 
 
 class OmniAsr(Ctc):
-    model_class, head_name = OmniASRForCTC, "ctc_head"
+    model_class, processor_class, head_name = OmniASRForCTC, OmniASRCTCProcessor, "ctc_head"
 
     @property
     def _convolutions(self) -> torch.nn.Module:
@@ -35,9 +35,8 @@ class OmniAsr(Ctc):
         super()._rebuild_head(symbols)
         self.module.config.blank_token_id = symbols.index(BLANK)
 
-    def _processor_for(self, vocabulary: dict[str, int]) -> Any:
+    def _tokenizer_for(self, vocabulary: dict[str, int]) -> Any:
         characters = Tokenizer(models.BPE(vocabulary, merges=[], unk_token=UNKNOWN))
         characters.pre_tokenizer = pre_tokenizers.Metaspace(SPACE, prepend_scheme="never")
         characters.decoder = decoders.Metaspace(SPACE, prepend_scheme="never")
-        tokenizer = ParakeetTokenizer(tokenizer_object=characters, unk_token=UNKNOWN, pad_token=BLANK)
-        return OmniASRCTCProcessor(self.extractor, tokenizer)
+        return ParakeetTokenizer(tokenizer_object=characters, unk_token=UNKNOWN, pad_token=BLANK)

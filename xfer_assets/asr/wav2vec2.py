@@ -13,7 +13,7 @@ from xfer_assets.asr.ctc import BLANK, SPACE, UNKNOWN, Ctc
 
 
 class Wav2Vec2(Ctc):
-    model_class, head_name = Wav2Vec2ForCTC, "lm_head"
+    model_class, processor_class, head_name = Wav2Vec2ForCTC, Wav2Vec2Processor, "lm_head"
 
     def _finish_loading(self, missing: set[str]) -> None:
         # Fine-tuned checkpoints leave out the vector that stands for a masked frame, and loading does not set it.
@@ -47,10 +47,9 @@ class Wav2Vec2(Ctc):
         clips = (model.encoder.layer_norm(hidden) if config.do_stable_layer_norm else hidden).split(frames, dim=1)
         return [self.module.dropout(model.adapter(states) if model.adapter else states)[0] for states in clips]
 
-    def _processor_for(self, vocabulary: dict[str, int]) -> Any:
+    def _tokenizer_for(self, vocabulary: dict[str, int]) -> Any:
         with tempfile.TemporaryDirectory() as folder:
             (file := Path(folder, "vocab.json")).write_text(json.dumps(vocabulary))
-            tokenizer = Wav2Vec2CTCTokenizer(
+            return Wav2Vec2CTCTokenizer(
                 file, bos_token=None, eos_token=None, unk_token=UNKNOWN, pad_token=BLANK, word_delimiter_token=SPACE
             )
-        return Wav2Vec2Processor(self.extractor, tokenizer)

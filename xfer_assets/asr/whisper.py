@@ -156,6 +156,9 @@ class Whisper(Recogniser):
         generation = self.module.generation_config
         # Not `update`, which passes over the keys that the configuration does not have yet.
         generation.language, generation.task = self.language_token, "transcribe"
+        # A pipeline would otherwise search with five beams, and stop at 256 tokens.
+        generation.num_beams = 1
+        generation.max_new_tokens = self.module.config.max_target_positions - len(self.prefix)
         generation.forced_decoder_ids = generation.begin_suppress_tokens = None
         generation.suppress_tokens = list(range(self.end + 1, self.prefix[-1] + 1))
         super().save(folder)

@@ -1,13 +1,11 @@
 """A table beside audio files: the Hugging Face audio-folder layout."""
 
-import json
 import posixpath
 from pathlib import Path
 
 from xfer_assets.corpus.entries import SPLIT_OF_NAME, Entry, files_named
-from xfer_assets.corpus.tables import MAX_TABLE_MEGABYTES, find_columns, read_rows
+from xfer_assets.corpus.tables import read_rows
 from xfer_assets.errors import XferError
-from xfer_assets.text_files import read_text
 
 LAYOUT = "a metadata.csv, .tsv or .jsonl beside the audio"
 TABLES = ("metadata.csv", "metadata.tsv", "metadata.jsonl")
@@ -32,30 +30,13 @@ def recognises(corpus: Path) -> bool:
     return bool(_tables(corpus))
 
 
-def _json_rows(table: Path) -> list[dict[str, str]]:
-    rows = []
-    for number, line in enumerate(read_text(table, MAX_TABLE_MEGABYTES).split("\n"), start=1):
-        if not line.strip():
-            continue
-        try:
-            record = json.loads(line, parse_int=str, parse_float=str)
-        except (ValueError, RecursionError) as error:
-            raise XferError(f"{table}, line {number}: not JSON ({error}).") from error
-        values = list(record.values()) if isinstance(record, dict) else []
-        row = {field: values[at] or "" for field, at in find_columns(list(record) if values else [], COLUMNS).items()}
-        if not set(REQUIRED) <= set(row) or not all(isinstance(value, str) for value in row.values()):
-            raise XferError(f"{table}, line {number}: expected an object with `file_name` and `transcription` as text.")
-        rows.append(row)
-    return rows
-
-
 def read(corpus: Path) -> list[Entry]:
     tables, entries = _tables(corpus), []
     if len({table.parent for table in tables}) < len(tables):
         raise XferError(f"{corpus} has several tables ({', '.join(t.name for t in tables)}). Give the path of one.")
     for table in tables:
         subfolder = table.parent.name if corpus not in (table, table.parent) else ""
-        for row in _json_rows(table) if table.suffix.lower() == ".jsonl" else read_rows(table, COLUMNS, REQUIRED):
+        for row in read_rows(table, COLUMNS, REQUIRED):
             file_name = row["audio"].replace("\\", "/")
             entries.append(
                 Entry(

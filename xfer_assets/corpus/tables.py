@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -12,6 +13,7 @@ from xfer_assets.text_files import read_text
 
 MAX_TABLE_MEGABYTES = 1024
 MAX_LINES_ABOVE_HEADER = 50
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
 SEPARATORS = "\t,;|"
 
 Columns = Mapping[str, Sequence[str]]
@@ -58,8 +60,7 @@ def _find_header(path: Path, text: str, columns: Columns, required: Sequence[str
     raise XferError(f"{path} has no header row that names {wanted}. It begins: {text[:80]!r}")
 
 
-def read_rows(path: Path, columns: Columns, required: Sequence[str]) -> list[dict[str, str]]:
-    """The rows below the header, as text. A row that could be read in two ways is an error."""
+def _delimited_rows(path: Path, columns: Columns, required: Sequence[str]) -> list[dict[str, str]]:
     text = read_text(path, MAX_TABLE_MEGABYTES)
     try:
         header_line, separator, header = _find_header(path, text, columns, required)
@@ -82,3 +83,26 @@ def read_rows(path: Path, columns: Columns, required: Sequence[str]) -> list[dic
     except csv.Error as error:
         raise XferError(f"{path}, {error}.") from error
     return rows
+
+
+def _json_rows(table: Path, columns: Columns, required: Sequence[str]) -> list[dict[str, str]]:
+    rows = []
+    for number, line in enumerate(read_text(table, MAX_TABLE_MEGABYTES).split("\n"), start=1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line, parse_int=str, parse_float=str)
+        except (ValueError, RecursionError) as error:
+            raise XferError(f"{table}, line {number}: not JSON ({error}).") from error
+        values = list(record.values()) if isinstance(record, dict) else []
+        row = {field: values[at] or "" for field, at in find_columns(list(record) if values else [], columns).items()}
+        if not set(required) <= set(row) or not all(isinstance(value, str) for value in row.values()):
+            wanted = " and ".join(f"`{columns[field][0]}`" for field in required)
+            raise XferError(f"{table}, line {number}: expected an object with {wanted} as text.")
+        rows.append(row)
+    return rows
+
+
+def read_rows(path: Path, columns: Columns, required: Sequence[str]) -> list[dict[str, str]]:
+    """The rows below the header, as text. A row that could be read in two ways is an error."""
+    return (_json_rows if path.suffix.lower() == ".jsonl" else _delimited_rows)(path, columns, required)

@@ -6,9 +6,9 @@ from typing import Any
 
 import dagster as dg
 import pandas as pd
-import regex
 from dagster_pandera import pandera_schema_to_dagster_type
 
+from xfer_assets.markdown import escaped
 from xfer_assets.parquet import read_head
 from xfer_assets.schemas import Table
 from xfer_assets.steps.step import FIGURES, Step
@@ -24,9 +24,7 @@ def schema_metadata(schema: type[Table]) -> dict[str, Any]:
 
 
 def _as_text(cell: Any) -> str:
-    """Escaped for Markdown, in which a transcript could otherwise load an image from elsewhere."""
-    text = "" if pd.isna(cell) else f"{cell:.4g}" if isinstance(cell, float) else str(cell)
-    return regex.sub(r"[[:punct:]&&\p{ASCII}]", r"\\\g<0>", text, flags=regex.V1)
+    return escaped("" if pd.isna(cell) else f"{cell:.4g}" if isinstance(cell, float) else cell)
 
 
 def preview(table: pd.DataFrame) -> dg.MarkdownMetadataValue:

@@ -1,20 +1,13 @@
 """The ranking, for the terminal and for `--json`."""
 
-import json
-
 import pandas as pd
 
-from xfer_assets.report.terminal import format_table
+from xfer_assets.report.terminal import format_table, records
 from xfer_assets.similarity.kinds import DISTANCES
 from xfer_assets.similarity.ranking import at_last_layer
 from xfer_assets.steps.step import Inputs, table_of
 from xfer_assets.store import Json
 from xfer_assets.study.plan import Plan
-
-
-def _records(table: pd.DataFrame) -> list[Json]:
-    """With null for what is missing."""
-    return json.loads(table.to_json(orient="records", double_precision=15))
 
 
 def _order_on_each_measure(similarities: pd.DataFrame) -> list[str]:
@@ -35,8 +28,8 @@ def describe_ranking(plan: Plan, artifacts: Inputs, every_measure: bool) -> tupl
         order, similarities = table_of(artifact, "ranking"), table_of(artifact, "similarities")
         facts |= {
             "ranking": list(order["language"]),
-            "similarities": _records(similarities.drop(columns="reference").astype({"layer": "Int64"})),
-            "standings": _records(table_of(artifact, "standings")),
+            "similarities": records(similarities.drop(columns="reference").astype({"layer": "Int64"})),
+            "standings": records(table_of(artifact, "standings")),
         }
         if every_measure:
             lines += ["Closest first, on each measure (last layers only):", *_order_on_each_measure(similarities), ""]
@@ -46,7 +39,7 @@ def describe_ranking(plan: Plan, artifacts: Inputs, every_measure: bool) -> tupl
     if (identified := plan.similarity.language_id.get(target)) in artifacts and identified:
         heard = artifacts[identified].facts
         if heard["model"]:
-            facts["preselection"] = heard | {"posteriors": _records(table_of(artifacts[identified], "posteriors"))}
+            facts["preselection"] = heard | {"posteriors": records(table_of(artifacts[identified], "posteriors"))}
             top, bottom = " ".join(heard["top"]), " ".join(heard["bottom"])
             lines += ["", f"{heard['model']} takes {target} most for: {top}; and least for: {bottom}"]
     return facts, lines

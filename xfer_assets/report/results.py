@@ -1,8 +1,7 @@
 """A run's results, for the terminal and for `--json`."""
 
 from xfer_assets.report.summary import results_table
-from xfer_assets.report.terminal import format_table
-from xfer_assets.steps.marts import MARTS
+from xfer_assets.report.terminal import format_table, records
 from xfer_assets.steps.models import ModelStep
 from xfer_assets.steps.report import REPORT_FILE
 from xfer_assets.steps.step import Inputs, table_of
@@ -12,9 +11,12 @@ from xfer_assets.study.plan import Plan
 
 def describe_results(plan: Plan, artifacts: Inputs) -> tuple[Json, list[str]]:
     if not plan.report:
-        return {"report": None, "verdicts": [], "notes": [], "results": []}, ["The study has no experiments."]
+        return {"report": None, "verdicts": [], "notes": [], "results": [], "comparisons": []}, [
+            "The study has no experiments."
+        ]
     report = artifacts[plan.report]
-    marts = {name: table_of(artifacts[plan.report.marts], name) for name in MARTS}
+    tables = {name: table_of(artifacts[plan.report.marts], name) for name in ("results", "leaderboard", "gains")}
+    tables["comparisons"] = table_of(artifacts[plan.report.comparisons], "comparisons")
     models = {artifact.name: step for step, artifact in artifacts.items() if isinstance(step, ModelStep)}
     weights = [(each, models[each["model"]].weights(artifacts)) for each in report.facts["verdicts"]]
     verdicts = [each | {"folder": str(adapter or model)} for each, (model, adapter) in weights]
@@ -22,8 +24,9 @@ def describe_results(plan: Plan, artifacts: Inputs) -> tuple[Json, list[str]]:
         "report": str(report.folder / REPORT_FILE),
         "verdicts": verdicts,
         "notes": report.facts["notes"],
-        "results": marts["results"].to_dict("records"),
+        "results": tables["results"].to_dict("records"),
+        "comparisons": records(tables["comparisons"]),
     }
-    lines = [format_table(results_table(**marts), ("experiment", "source")), "", *report.facts["notes"], ""]
-    lines += ["{experiment}: {text}\nModel: {folder}\n".format(**verdict) for verdict in verdicts]
+    lines = [format_table(results_table(tables), ("experiment", "source", "verdict")), "", *report.facts["notes"], ""]
+    lines += ["{experiment}: {text} {scope}\nModel: {folder}\n".format(**verdict) for verdict in verdicts]
     return facts, [*lines, f"Report: {facts['report']}"]

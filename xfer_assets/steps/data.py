@@ -41,10 +41,14 @@ class StudyStep(Step):
     # Each step carries its own settings. This one only gives the graph a single, unpartitioned root.
     is_input = False
 
+    @property
+    def settings(self) -> Json:
+        return json.loads(self.settings_json)
+
     def work(self, inputs: Inputs, store: Store) -> Work:
         def build(folder: Path) -> Json:
             (folder / "study.json").write_text(self.settings_json, encoding="utf-8")
-            return {"settings": json.loads(self.settings_json)}
+            return {"settings": self.settings}
 
         return Work({"settings": digest(self.settings_json)}, build)
 
@@ -101,7 +105,6 @@ class SplitStep(Speech):
     corpus: CorpusStep
     filters: Filters
     settings: Split
-    group: str | None
     kind, area, table = "split", "data", ("utterances", schemas.SplitUtterances)
 
     @property

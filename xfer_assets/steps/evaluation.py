@@ -1,22 +1,21 @@
 """Transcripts, their scores, and the table of all scores that dbt reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-
-import pandas as pd
 
 from xfer_assets import schemas
 from xfer_assets.asr.loading import load_recogniser
 from xfer_assets.asr.recogniser import Clip, Hypothesis
 from xfer_assets.corpus.ingest import hours_in
-from xfer_assets.parquet import write_table
+from xfer_assets.parquet import read_table, write_parts, write_table
 from xfer_assets.schemas import CONTROL
+from xfer_assets.similarity.relatedness import group_of
 from xfer_assets.stats.error_counts import cer, count_errors, wer
 from xfer_assets.steps.data import SplitStep, clips_of, content_of
 from xfer_assets.steps.models import AuxiliaryStep, ControlStep, ModelStep, TargetStep, TrainingStep
 from xfer_assets.steps.step import Inputs, Step, Work, table_of
-from xfer_assets.store import Json, Store
-from xfer_assets.study.settings import WHISPER_SECONDS, Window
+from xfer_assets.store import Artifact, Json, Store
+from xfer_assets.study.settings import WHISPER_SECONDS, Study, Window
 
 HELD_OUT = ("validation", "test")
 
@@ -111,7 +110,7 @@ class Cell:
     def stages(self) -> list[TrainingStep]:
         return self.scores.transcripts.model.stages
 
-    def labels(self, inputs: Inputs) -> Json:
+    def labels(self, inputs: Inputs, study: Study) -> Json:
         def hours(stage: TrainingStep) -> float:
             if stage.hours != "all":
                 return stage.hours
@@ -122,10 +121,11 @@ class Cell:
         stages = model.matched.stages if isinstance(model, ControlStep) else self.stages
         sources = [stage for stage in stages if isinstance(stage, AuxiliaryStep)]
         splits = [stage.speech.resolve(inputs) for stage in sources]
-        groups = {split.group for split in splits}
+        target = self.scores.transcripts.split.language
+        groups = {group_of(study, split.language, target) for split in splits}
         return {
             "experiment": self.experiment,
-            "target": self.scores.transcripts.split.language,
+            "target": target,
             "source": CONTROL * is_control + "+".join(split.language for split in splits) or None,
             "source_group": groups.pop() if len(groups) == 1 and not is_control else None,
             "source_hours": round(sum(map(hours, sources)) / max(len(sources), 1), 10),
@@ -140,20 +140,25 @@ class EvaluationsStep(Step):
     """Every model's error counts in one table, labelled with experiment, source, volumes and seed."""
 
     cells: tuple[Cell, ...]
+    study: Study = field(compare=False)
     kind, area, table = "evaluations", "evaluation", ("evaluations", schemas.Evaluations)
 
     @property
     def parents(self) -> tuple[Step, ...]:
         return tuple(dict.fromkeys(cell.scores for cell in self.cells))
 
-    def work(self, inputs: Inputs, store: Store) -> Work:
+    def labelled(self, inputs: Inputs) -> list[tuple[Json, Artifact]]:
         # `all` can turn out to be a volume that is also asked for by its hours.
-        cells = {tuple(cell.labels(inputs).items()): inputs[cell.scores] for cell in self.cells}
+        cells = {tuple(cell.labels(inputs, self.study).items()): inputs[cell.scores] for cell in self.cells}
+        return [(dict(labels), scores) for labels, scores in cells.items()]
+
+    def work(self, inputs: Inputs, store: Store) -> Work:
+        cells = self.labelled(inputs)
 
         def build(folder: Path) -> Json:
             counts = list(schemas.Counts.to_schema().columns)
-            parts = [table_of(scores, "scores")[counts].assign(**dict(labels)) for labels, scores in cells.items()]
-            write_table(pd.concat(parts), schemas.Evaluations, folder / "evaluations.parquet")
+            parts = (read_table(scores.folder / "scores.parquet", counts).assign(**labels) for labels, scores in cells)
+            write_parts(parts, schemas.Evaluations, folder / "evaluations.parquet")
             return {"cells": len(cells)}
 
-        return Work({"scores": [[dict(labels), scores.fingerprint] for labels, scores in cells.items()]}, build)
+        return Work({"scores": [[labels, scores.fingerprint] for labels, scores in cells]}, build)

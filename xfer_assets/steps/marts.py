@@ -17,6 +17,9 @@ MARTS: dict[str, type[schemas.Table]] = {
     "results": schemas.Results,
     "leaderboard": schemas.Leaderboard,
     "gains": schemas.Gains,
+    "wer_by_volume": schemas.WerByVolume,
+    "wer_by_source": schemas.WerBySource,
+    "speaker_errors": schemas.SpeakerErrors,
 }
 
 
@@ -39,7 +42,7 @@ def copy_project(folder: Path) -> None:
 
 @dataclass(frozen=True)
 class MartsStep(Step):
-    """Results, leaderboard and gains."""
+    """Results, leaderboard, gains, both papers' WER tables, and errors by speaker."""
 
     evaluations: EvaluationsStep
     dbt_build: Callable[[Path], Json] | None = field(default=None, compare=False)

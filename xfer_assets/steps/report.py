@@ -3,49 +3,90 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from xfer_assets.report.page import render_page
-from xfer_assets.report.summary import results_table, verdicts
-from xfer_assets.steps.data import SplitStep
-from xfer_assets.steps.marts import MartsStep
+import pandas as pd
+
+from xfer_assets.digests import digest
+from xfer_assets.report.findings import Findings, Similarity
+from xfer_assets.similarity.measures import gather
+from xfer_assets.steps.data import SplitStep, StudyStep
+from xfer_assets.steps.marts import MARTS, MartsStep
+from xfer_assets.steps.models import BaseModelStep
+from xfer_assets.steps.ranking import RankingStep
+from xfer_assets.steps.statistics import ComparisonsStep, CorrelationsStep
 from xfer_assets.steps.step import Inputs, Step, Work, table_of
 from xfer_assets.store import Json, Store
 
 REPORT_FILE = "report.html"
+_MODEL_FACTS = ("method", "hours", "learning_rate", "epochs", "chosen_epoch", "validation_wer", "precision", "device")
 
 
 @dataclass(frozen=True)
 class ReportStep(Step):
-    """A page with the answer, the results, and what data was used and dropped."""
+    """One page with the answer and its evidence. Beside it are its tables as CSV and LaTeX, and its figures."""
 
-    study_name: str
-    marts: MartsStep
+    study: StudyStep
+    comparisons: ComparisonsStep
+    correlations: CorrelationsStep | None
     splits: tuple[SplitStep, ...]
-    kind, area = "report", "results"
+    kind, area, version = "report", "results", 2
+
+    @property
+    def marts(self) -> MartsStep:
+        return self.comparisons.marts
 
     @property
     def parents(self) -> tuple[Step, ...]:
-        return self.marts, *self.splits
+        return self.marts, self.comparisons, *filter(None, [self.correlations]), *self.splits
+
+    def _similarity(self, ranking: RankingStep, inputs: Inputs) -> Similarity:
+        pairs = gather([table_of(inputs[matrix], "similarities") for matrix in ranking.matrices])
+        order, standings, to_target = (
+            table_of(inputs[ranking], name) for name in ("ranking", "standings", "similarities")
+        )
+        return Similarity(order, standings, to_target, pairs)
+
+    def findings(self, inputs: Inputs) -> Findings:
+        cells = self.marts.evaluations.cells
+        tables = {name: table_of(inputs[self.marts], name) for name in MARTS}
+        tables |= {name: table_of(inputs[self.comparisons], name) for name in ("comparisons", "intervals")}
+        rankings = self.correlations.rankings if self.correlations else ()
+        if self.correlations:
+            tables |= {name: table_of(inputs[self.correlations], name) for name in ("correlations", "advice")}
+        dropped = [table_of(inputs[split], "dropped").assign(language=split.language) for split in self.splits]
+        stages = {stage: inputs[stage] for cell in cells for stage in cell.stages}
+        for stage, made in stages.items():
+            if made.facts["text_too_long_for_model"]:
+                dropped.append(table_of(made, "dropped").assign(language=stage.speech.resolve(inputs).language))
+        tables["dropped"] = pd.concat(dropped)[["language", "reason", "utterance_id", "text"]].drop_duplicates()
+        models = [
+            {"model": stage.partition, **{key: made.facts.get(key) for key in _MODEL_FACTS}, "artifact": made.name}
+            for stage, made in stages.items()
+        ]
+        tables["models"] = pd.DataFrame(models, columns=["model", *_MODEL_FACTS, "artifact"])
+        decodings = {cell.experiment: cell.scores.transcripts for cell in cells}
+        bases: dict[str, BaseModelStep] = {each.model.base.model: each.model.base for each in decodings.values()}
+        return Findings(
+            settings=self.study.settings,
+            tables=tables,
+            data={split.language: inputs[split].facts for split in self.splits},
+            tokens={name: of.language_token for name, of in decodings.items() if of.model.base.architecture.is_whisper},
+            similarity={ranking.target: self._similarity(ranking, inputs) for ranking in rankings},
+            scores={
+                (cell.experiment, inputs[cell.scores.transcripts.model].name): inputs[cell.scores].folder
+                / "scores.parquet"
+                for cell in cells
+            },
+            revisions={
+                name: inputs[base].facts.get("revision", inputs[base].fingerprint) for name, base in bases.items()
+            },
+            versions=[made.versions for made in stages.values()],
+        )
 
     def work(self, inputs: Inputs, store: Store) -> Work:
-        data = {split.language: inputs[split].facts for split in self.splits}
-        decodings = {cell.experiment: cell.scores.transcripts for cell in self.marts.evaluations.cells}
-        tokens = {name: of.language_token for name, of in decodings.items() if of.model.base.architecture.is_whisper}
-
         def build(folder: Path) -> Json:
-            results, leaderboard, gains = (
-                table_of(inputs[self.marts], name) for name in ("results", "leaderboard", "gains")
-            )
-            answers = verdicts(leaderboard, gains)
-            notes = [f"{target}: {data[target]['coverage']}" for target in leaderboard["target"].unique()]
-            notes += [f"{name}: every stage uses Whisper's <|{token}|> token." for name, token in tokens.items()]
-            page = render_page(self.study_name, answers, notes, results_table(results, leaderboard, gains), data)
-            (folder / REPORT_FILE).write_text(page, encoding="utf-8")
-            return {"verdicts": answers, "notes": notes}
+            from xfer_assets.report.page import write_report
 
-        recipe = {
-            "study": self.study_name,
-            "marts": inputs[self.marts].fingerprint,
-            "data": data,
-            "tokens": tokens,
-        }
-        return Work(recipe, build)
+            return write_report(self.findings(inputs), folder / REPORT_FILE)
+
+        recipe = {"settings": digest(self.study.settings_json)}
+        return Work(recipe | {"tables": [inputs[parent].fingerprint for parent in self.parents]}, build)

@@ -25,7 +25,7 @@ class Graph:
         language, study = self.study.languages[name], self.study
         corpus = self.add(CorpusStep(name, self.root, name, language.corpus, language.format))
         filters, settings = language.filters or study.filters, language.split or study.split
-        return self.add(SplitStep(name, study.name, corpus, filters, settings, language.group))
+        return self.add(SplitStep(name, study.name, corpus, filters, settings))
 
     def needed_for(self, goals: Iterable[Step]) -> list[Step]:
         needed = set(goals)

@@ -18,6 +18,7 @@ from xfer_assets.steps.models import (
     TrainingStep,
 )
 from xfer_assets.steps.report import ReportStep
+from xfer_assets.steps.statistics import ComparisonsStep, CorrelationsStep
 from xfer_assets.steps.step import Step
 from xfer_assets.store import Json
 from xfer_assets.study.fields import Hours
@@ -63,9 +64,8 @@ class Plan:
         self.marts: MartsStep | None = None
         self.report: ReportStep | None = None
         if self.cells:
-            self.marts = graph.add(MartsStep(None, graph.add(EvaluationsStep(None, tuple(self.cells)))))
-            splits = tuple(step for step in graph.needed_for([self.marts]) if isinstance(step, SplitStep))
-            self.report = graph.add(ReportStep(None, study.name, self.marts, splits))
+            self.report = self._conclude()
+            self.marts = self.report.marts
 
         ranking_goals = [*self.similarity.rankings.values(), *self.similarity.language_id.values()]
         run_goals = [*filter(None, [self.report]), *(ranking_goals if study.similarity or not self.cells else [])]
@@ -73,6 +73,17 @@ class Plan:
         self.steps_to_rank = self._in_order(ranking_goals)
         self.steps_to_run = self._in_order(run_goals)
         """Without a `similarity` section, a run ranks only if an experiment takes its sources from the ranking."""
+
+    def _conclude(self) -> ReportStep:
+        graph, study = self._graph, self.study
+        marts = graph.add(MartsStep(None, graph.add(EvaluationsStep(None, tuple(self.cells), study))))
+        lenders = tuple((each.name, each.compare_with) for each in study.experiments if each.compare_with)
+        comparisons = graph.add(ComparisonsStep(None, marts, lenders, study.statistics.equivalence_bound))
+        needed = graph.needed_for([marts])
+        rankings = tuple(step for step in self.similarity.rankings.values() if study.similarity or step in needed)
+        correlations = graph.add(CorrelationsStep(None, marts, rankings)) if rankings else None
+        splits = tuple(step for step in needed if isinstance(step, SplitStep))
+        return graph.add(ReportStep(None, graph.root, comparisons, correlations, splits))
 
     def _in_order(self, goals: list[Step]) -> list[Step]:
         return sorted(self._graph.needed_for(goals), key=phase_of)

@@ -96,6 +96,8 @@ class Language(Section):
     format: Annotated[CorpusFormat, one_of("audio_folder", "common_voice")] | None = None
     code: str | None = Field(None, pattern="^[a-z]{3}$")
     group: Annotated[Literal["related", "unrelated"], one_of("related", "unrelated")] | None = None
+    licence: str | None = None
+    credit: str | None = None
     filters: Filters | None = None
     split: Split | None = None
 
@@ -153,6 +155,10 @@ def _sources(given: Any) -> Any:
     )
 
 
+class Statistics(Section):
+    equivalence_bound: float = Field(5, gt=0)
+
+
 class Experiment(Section):
     name: Name = "full"
     target: str | None = None
@@ -171,6 +177,7 @@ class Experiment(Section):
     language_token: Annotated[str, one_of(*CODES_OF_TOKEN)] | None = None
     training: Training = Training()
     control: bool = False
+    compare_with: Name | None = None
 
     @field_validator("source_hours")
     @classmethod
@@ -193,6 +200,7 @@ class Study(Section):
     filters: Filters = Filters()
     split: Split = Split()
     similarity: Similarity | None = None
+    statistics: Statistics = Statistics()
     experiments: tuple[Experiment, ...] = Field(default_factory=_plain_fine_tuning)
 
     @model_validator(mode="after")
@@ -209,6 +217,12 @@ class Study(Section):
         for index, experiment in enumerate(self.experiments):
             target = self.target_of(experiment)
             self._require_language(f"experiments[{index}].target", target)
+            peers = [each.name for each in self.experiments if self.target_of(each) == target]
+            if experiment.compare_with not in (None, *peers):
+                raise ValueError(
+                    f"experiments[{index}].compare_with: '{experiment.compare_with}' is not an experiment with the "
+                    f"same target. {suggest(experiment.compare_with, peers)}"
+                )
             if isinstance(ranked := experiment.sources, FromRanking):
                 asked, available = ranked.top + ranked.bottom, len(self.trainable_sources(target))
                 if not 0 < asked <= available:

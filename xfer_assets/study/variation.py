@@ -57,6 +57,8 @@ class Shrink(Section):
             for _, entry in written.get("training", {}).get("up_to_hours", ()):
                 for key in self.training:
                     entry.pop(key, None)
+            if self.experiments and experiment.compare_with not in self.experiments:
+                written.pop("compare_with", None)
             model = self.model.get(experiment.model) or self.model.get("") or experiment.model
             experiments.append(merged(written, changes | {"model": model}))
         return settings | {"experiments": experiments}

@@ -23,3 +23,23 @@ models:
         data_tests:
           - not_null:
               name: every_arm_has_a_baseline
+
+  - name: wer_by_volume
+    description: The relatedness paper's WER tables. Each source at each target volume, over source volumes and seeds.
+    data_tests:
+      - one_value_per:
+          name: a_source_has_equally_many_models_at_each_volume
+          arguments: {value: "case when target_hours > 0 then models end", keys: [experiment, source]}
+
+  - name: wer_by_source
+    description: The Warlpiri paper's WER table. Each source, zero-shot and at the largest target volume.
+    data_tests:
+      - one_value_per:
+          name: sources_are_compared_at_one_volume
+          arguments: {value: target_hours, keys: [experiment]}
+
+  - name: speaker_errors
+    description: Each arm's test WER and CER for each speaker, over its seeds.
+    data_tests:
+      - adds_up_to_leaderboard:
+          name: speakers_add_up_to_the_corpus_wer

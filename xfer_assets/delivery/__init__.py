@@ -1,0 +1,1 @@
+"""Taking a model away, and using it on new recordings."""
