@@ -24,10 +24,11 @@ from xfer_assets.asr.hardware import accelerator_for, bf16_is_fast
 from xfer_assets.asr.loading import load_recogniser
 from xfer_assets.asr.recogniser import Clip, Weights
 from xfer_assets.corpus.formats import read_corpus
-from xfer_assets.corpus.ingest import apply_filters, ingest, list_content
+from xfer_assets.corpus.ingest import apply_filters, ingest
+from xfer_assets.corpus.listing import list_content
 from xfer_assets.steps.data import clips_of
 from xfer_assets.store import Store
-from xfer_assets.study.settings import Filters
+from xfer_assets.study.reading import Filters
 from xfer_assets.study.training import Training
 
 # The stock recipe runs with its default attention and with the other one, which is faster on some processors.

@@ -4,16 +4,16 @@
 name: relatedness
 target: kln
 languages:
-  kln: {corpus: data/kln, group: related}
-  luo: {corpus: data/luo, group: related}
-  mas: {corpus: data/mas, group: related}
-  kik: {corpus: data/kik, group: unrelated}
-  som: {corpus: data/som, group: unrelated}
-  lug: {corpus: data/lug}
-  nyn: {corpus: data/nyn, group: related}
-  xog: {corpus: data/xog, group: related}
-  ach: {corpus: data/ach, group: unrelated}
-  orm: {corpus: data/orm, group: unrelated}
+  kln: {corpus: "hf://datasets/Anv-ke/Kalenjin", download_hours: all, group: related}
+  luo: {corpus: "hf://datasets/Anv-ke/Dholuo", download_hours: all, group: related}
+  mas: {corpus: "hf://datasets/Anv-ke/Maasai", download_hours: all, group: related}
+  kik: {corpus: "hf://datasets/Anv-ke/kikuyu", download_hours: all, group: unrelated}
+  som: {corpus: "hf://datasets/Anv-ke/Somali", download_hours: all, group: unrelated}
+  lug: {corpus: "hf://datasets/google/WaxalNLP/lug_asr", download_hours: all}
+  nyn: {corpus: "hf://datasets/google/WaxalNLP/nyn_asr", download_hours: all, group: related}
+  xog: {corpus: "hf://datasets/google/WaxalNLP/sog_asr", download_hours: all, group: related}
+  ach: {corpus: "hf://datasets/google/WaxalNLP/ach_asr", download_hours: all, group: unrelated}
+  orm: {corpus: "hf://datasets/google/WaxalNLP/orm_asr", download_hours: all, group: unrelated}
 filters: {max_seconds: 30}
 split: {by: utterance, shared_sentences: true, train: 0.85, validation: 0.05, test: 0.1}
 similarity:

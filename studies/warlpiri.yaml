@@ -8,6 +8,7 @@ languages:
     glottocode: warl1254
     # PHOIBLE's inventory 2861.
     phonemes: t ʈ ȶ k p n ɳ ȵ ŋ m l ɭ ȴ r ɻ j w i iː u uː a aː ɽ
+    filters: {min_snr_db: 10}
     split: {by: utterance, shared_sentences: true, train: 1h, validation: 15min, test: 15min}
   asm: {corpus: data/fleurs/as_in}
   hin: {corpus: data/fleurs/hi_in}

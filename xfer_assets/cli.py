@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from xfer_assets.corpus.format_names import FORMATS
 from xfer_assets.errors import XferError
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 _study_argument = click.argument("study", type=_existing_file)
+_tier_option = click.option("--tier", multiple=True, help="The transcript's tier: a name, a pattern or type:NAME.")
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
@@ -53,25 +55,43 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("corpus", type=click.Path(path_type=Path))
-@click.option("--format", type=click.Choice(["audio_folder", "common_voice"]), help="Recognised if left out.")
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--target", required=True, metavar="CODE", help="The language to recognise, by its ISO 639-3 code.")
+@_tier_option
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), default="study.yaml", show_default=True)
 @_json_option
-def inspect(corpus: Path, format: str | None, as_json: bool) -> None:
-    """Read one corpus under the default filters. Nothing is stored."""
-    import pandas as pd
+def init(folder: Path, target: str, tier: tuple[str, ...], output: Path, as_json: bool) -> None:
+    """Write a study file for a folder that has a corpus for each language, or is the target's corpus."""
+    from xfer_assets.study.drafting import write_draft
+    from xfer_assets.study.loading import validated
+    from xfer_assets.study.reading import Reading
 
-    from xfer_assets.corpus.formats import read_corpus
-    from xfer_assets.corpus.ingest import apply_filters, ingest, list_content, summarise
-    from xfer_assets.study.settings import Filters
+    with validated("The options are not valid"):
+        study = write_draft(folder, target, Reading(tier=tier), output)
+    lines = [f"Wrote {output}, with {', '.join(study['languages'])}. Next: xfer plan {output}"]
+    _answer(as_json, study | {"path": str(output)}, lines)
 
-    readable, unreadable = ingest(list_content(read_corpus(corpus, format)), store=None)
-    kept, filtered = apply_filters(readable, Filters())
-    dropped = pd.concat([unreadable, filtered])
-    facts = summarise(kept, dropped)
-    lines = ["utterances: {utterances}\nhours: {hours:.2f}\nspeakers: {speakers}".format(**facts)]
-    for reason, rows in dropped.groupby("reason"):
-        lines.append(f"rejected, {reason}: {len(rows)} (such as {', '.join(rows['utterance_id'][:3])})")
-    _answer(as_json, facts | {"rejections": dropped[["utterance_id", "reason"]].to_dict("records")}, lines)
+
+@main.command()
+@click.argument("corpus")
+@click.option("--format", type=click.Choice(FORMATS, False), help="Recognised if left out.")
+@_tier_option
+@click.option("--column", multiple=True, metavar="FIELD=NAME", help="Such as text=Satz. It can be repeated.")
+@click.option("--language", help="Where CORPUS is a study file, the language to read under its settings.")
+@_json_option
+def inspect(
+    corpus: str, format: str | None, tier: tuple[str, ...], column: tuple[str, ...], language: str | None, as_json: bool
+) -> None:
+    """Read and check one corpus, or a study file's target. Nothing is stored."""
+    from xfer_assets.corpus.ingest import require_mostly_usable
+    from xfer_assets.corpus.inspection import inspect_corpus
+    from xfer_assets.study.loading import language_to_inspect
+
+    options = {"format": format, "tier": tier or None, "columns": [pair.partition("=")[::2] for pair in column] or None}
+    settings, filters, split = language_to_inspect(corpus, language, options)
+    facts, lines, dropped = inspect_corpus(settings.corpus, settings.reading, filters, split)
+    _answer(as_json, facts, lines)
+    require_mostly_usable(facts["utterances"], dropped, filters)
 
 
 @main.command()
@@ -104,7 +124,9 @@ def plan(study: Path, design: bool, as_json: bool) -> None:
         facts |= {"outdated": len(reasons), "partitions": partitions}
         lines += [f"  {step.label}: {reason}" for step, reason in reasons.items()]
         lines.append(f"{len(reasons)} of {len(graph.steps_to_run)} partitions are outdated.")
-        cost = estimate([step for step, status in statuses.items() if not status.is_stored], freshness.artifacts)
+        cost = estimate(
+            [step for step, status in statuses.items() if not status.is_stored], freshness.artifacts, Store()
+        )
         facts["estimate"] = cost._asdict()
         if cost.seconds:
             hours = f"{cost.seconds / 3600:.1f} h" if cost.seconds > 5400 else f"{cost.seconds / 60:.0f} min"

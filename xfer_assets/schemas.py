@@ -21,13 +21,25 @@ class Table(pa.DataFrameModel):
 class Utterances(Table):
     """One row for each utterance whose audio could be read."""
 
-    utterance_id: str = pa.Field(unique=True, description="The audio file, as the corpus names it.")
+    utterance_id: str = pa.Field(unique=True, description="As the corpus names it.")
     recording_id: str = pa.Field(description="The session that the utterance is part of.")
-    audio_id: str = pa.Field(unique=True, description="Hash of the source audio file.")
+    audio_id: str = pa.Field(unique=True, description="Hash of the source audio, and of any times in it.")
     speaker: str = pa.Field(description="Empty where the corpus does not say.")
     duration: float = pa.Field(gt=0, description="Seconds.")
     text: str = pa.Field(description="As written, in NFC.")
     corpus_split: str = pa.Field(description="The corpus's own split, or empty.")
+
+
+class MeasuredUtterances(Utterances):
+    """One row for each utterance whose audio could be read, with what the filters and checks go by."""
+
+    audio: str = pa.Field(description="The source file, where it was when this was made.")
+    start: float = pa.Field(ge=0, description="Seconds into the source.")
+    level_db: float = pa.Field(le=0.1, description="Of the loudest 20 ms, below full scale.")
+    clipped: float = pa.Field(ge=0, le=1, description="The share of samples at full scale.")
+    snr_db: float = pa.Field(ge=0)
+    overlap: float = pa.Field(ge=0, le=1, description="The share of it in which another speaker is annotated.")
+    form: str = pa.Field(isin=("", "NFC", "NFD"), description="How the corpus encodes its accents.")
 
 
 class Dropped(Table):

@@ -75,7 +75,8 @@ class Artifact:
 class Store:
     def __init__(self, home: Path | None = None) -> None:
         self.home = (home or Path(os.environ.get("XFER_HOME") or ".xfer")).expanduser().resolve()
-        self.audio = AudioStore(self.home / "audio")
+        self.audio = AudioStore(self.home / "audio", self.home / "cache" / "clips.sqlite")
+        self.hub_notes = self.home / "hub"
         self.artifacts = self.home / "artifacts"
         self.workspaces = self.home / "checkpoints"
         self.cache = self.home / "cache"

@@ -19,6 +19,10 @@ from xfer_assets.asr.loading import load_recogniser, make_trainable
 from xfer_assets.asr.recogniser import Clip
 from xfer_assets.asr.training import Job, train
 from xfer_assets.cli import main
+from xfer_assets.corpus.formats import read_corpus
+from xfer_assets.corpus.ingest import ingest
+from xfer_assets.corpus.listing import list_content
+from xfer_assets.study.reading import Reading
 from xfer_assets.study.training import Training
 
 SYLLABLES = [consonant + vowel for consonant in "kmnt" for vowel in "aiu"]
@@ -117,3 +121,17 @@ def write_tones(path, text):
         16_000,
     )
     return Clip(path, len(sound) / 16_000, text)
+
+
+def inspect_failing(*arguments):
+    """`inspect` gives its findings even for a corpus that a study would refuse."""
+    result = CliRunner().invoke(main, ["inspect", *map(str, arguments), "--json"], catch_exceptions=False)
+    assert result.exit_code == 1
+    return json.loads(result.stdout), result.stderr
+
+
+def read(corpus, store=None, **settings):
+    """The utterances that a corpus gives before it is filtered, and the reason for each of the rest."""
+    reading = Reading(**settings)
+    kept, dropped = ingest(list_content(read_corpus(corpus, reading), reading=reading), store)
+    return kept, dict(zip(dropped["utterance_id"], dropped["reason"], strict=True))

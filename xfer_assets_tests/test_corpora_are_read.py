@@ -7,9 +7,10 @@ import soundfile
 
 from xfer_assets.corpus import audio
 from xfer_assets.corpus.formats import read_corpus
-from xfer_assets.corpus.ingest import ingest, list_content
+from xfer_assets.corpus.ingest import ingest
+from xfer_assets.corpus.listing import list_content
 from xfer_assets.errors import XferError
-from xfer_assets_tests.making import write_noise, xfer, xfer_error
+from xfer_assets_tests.making import inspect_failing, write_noise, xfer, xfer_error
 
 CLEAN = 'file_name,transcription,speaker_id\nclips/a.wav,"ẹ̀kọ́, ""ni""",007\nclips/b.wav,NA,null\n'
 ROWS = [["clips/a.wav", 'ẹ̀kọ́, "ni"', "007"], ["clips/b.wav", "NA", "null"]]
@@ -92,7 +93,8 @@ def test_every_row_is_kept_or_rejected_with_its_reason(tmp_path, home):
     (corpus / "broken.wav").write_bytes(b"RIFF nonsense")
     names = ["good", "long", "short", "twin", "broken", "absent"]
     (corpus / "metadata.csv").write_text("file_name,text\nmute.wav,...\n" + "".join(f"{n}.wav,{n}\n" for n in names))
-    facts = xfer("inspect", corpus)
+    facts, error = inspect_failing(corpus)
+    assert "Only 1 of 7 utterances can be used" in error and "1 missing_audio (such as absent.wav)" in error
     assert (facts["utterances"], facts["hours"], facts["speakers"]) == (1, pytest.approx(0.0005), 0)
     assert {row["utterance_id"]: row["reason"] for row in facts["rejections"]} == {
         "long.wav": "too_long",
@@ -110,14 +112,17 @@ def test_audio_becomes_16_khz_mono_once(tmp_path, monkeypatch):
     tone = 0.8 * np.sin(2 * np.pi * 440 * np.arange(44_100) / 44_100)
     soundfile.write(tmp_path / "a.flac", np.stack([0 * tone, tone], axis=1), 44_100)
     (tmp_path / "metadata.csv").write_text("file_name,text\na.flac,la\n")
-    store, listing = audio.AudioStore(tmp_path / "store"), list_content(read_corpus(tmp_path))
+    store, listing = (
+        audio.AudioStore(tmp_path / "store", tmp_path / "clips.sqlite"),
+        list_content(read_corpus(tmp_path)),
+    )
     utterances, _ = ingest(listing, store)
     samples = audio.load(store.path(utterances["audio_id"][0]))
     assert samples.shape == (16_000,)
     assert np.abs(np.fft.rfft(samples)).argmax() == 440
     assert samples[1000:-1000].max() == pytest.approx(0.4, abs=0.01)
 
-    monkeypatch.setattr(audio, "decode", lambda _: pytest.fail("decoded again"))
+    monkeypatch.setattr(audio, "open_sound", lambda _: pytest.fail("decoded again"))
     assert ingest(listing, store)[0].equals(utterances)
 
 

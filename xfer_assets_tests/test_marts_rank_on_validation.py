@@ -64,7 +64,11 @@ def test_marts_match_figures_worked_out_on_paper(tmp_path, dbt_cache):
     }
     (verdict,) = answers(marts | {"comparisons": compare_arms(arms, marts["leaderboard"], {}, 5)})
     assert (verdict["model"], verdict["verdict"]) == ("swh1", "inconclusive")
-    assert "adapting on swh is 10.0 points lower" in verdict["text"] and "50.0% of the test words" in verdict["text"]
+    assert (
+        "is swh (1 h)" in verdict["text"]
+        and "10.0 points lower" in verdict["text"]
+        and "50.0% of the test words" in verdict["text"]
+    )
 
 
 def test_unequal_test_sets_fail_a_dbt_test(tmp_path, dbt_cache):

@@ -6,13 +6,17 @@ from hypothesis import strategies as st
 from xfer_assets.corpus import splits
 from xfer_assets.corpus.ledger import extend_ledger
 from xfer_assets.errors import XferError
-from xfer_assets.study.settings import Filters, Split
+from xfer_assets.study.reading import Filters
+from xfer_assets.study.settings import Split
 from xfer_assets_tests.making import utterances
 
 
 def split(corpus, ledger=None, **settings):
     """The utterances in use, those withheld, and the ledger."""
-    corpus, _ = splits.eligible(corpus, Filters(), Split(**settings))
+    unreadable = corpus[:0].assign(reason="")
+    corpus, _ = splits.eligible(
+        corpus.assign(level_db=0, clipped=0, snr_db=9, overlap=0), unreadable, Filters(), Split(**settings)
+    )
     ledger = extend_ledger(ledger, corpus, Split(**settings))
     return *splits.apply_ledger(ledger, corpus, Split(**settings)), ledger
 

@@ -1,6 +1,6 @@
 """What every reader returns."""
 
-from collections.abc import Iterable
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,9 +21,18 @@ class Entry(NamedTuple):
     speaker: str = ""
     recording_id: str = ""
     corpus_split: str = ""
+    start: float = 0
+    end: float = float("inf")
+    channel: int = -1
+    """Counted from 0. Otherwise the channels are mixed."""
+    row: int = -1
+    """Where `audio` is a Parquet file, the row that holds the sound."""
+    reason: str = ""
+    """Why the reader rejects it, if it does."""
+    tier: str = ""
 
 
-def files_named(folder: Path, names: Iterable[str]) -> list[Path]:
-    """The folder's files that have one of these names, in any letter case."""
-    wanted = set(names)
-    return sorted(path for path in folder.iterdir() if path.name.lower() in wanted)
+def split_in(name: str) -> str:
+    """The split that a file's or folder's name speaks of. `dev_test` is a test set."""
+    named = {SPLIT_OF_NAME.get(word) for word in re.split(r"[^a-z]+", name.lower())}
+    return next((split for split in reversed(_SPLIT_NAMES) if split in named), "")

@@ -1,45 +1,82 @@
-"""From a corpus's entries to a table of utterances with readable audio, and a table of the rest."""
+"""From a corpus's listing to a table of utterances with readable audio, and a table of the rest."""
 
+import io
 import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from xfer_assets.corpus import audio
-from xfer_assets.corpus.entries import Entry
-from xfer_assets.corpus.text import normalise, tidy
-from xfer_assets.digests import file_digests
+from xfer_assets.corpus.audio import AudioStore, Cut, cut_clips
+from xfer_assets.corpus.quality import Measures, faults, measure
+from xfer_assets.digests import bytes_digest, file_digest
+from xfer_assets.errors import XferError
 from xfer_assets.progress import progress_bar
-from xfer_assets.study.settings import Filters
+from xfer_assets.study.reading import Filters
 
-LISTING_COLUMNS = ["utterance_id", "audio_id", "text", "speaker", "recording_id", "corpus_split"]
-
-
-def list_content(entries: Sequence[Entry], digest_cache: Path | None = None) -> pd.DataFrame:
-    """The entries with their audio's hashes, in an order that the corpus's own does not affect."""
-    audio_ids = file_digests((entry.audio for entry in entries), digest_cache)
-    rows = [
-        (
-            entry.utterance_id,
-            audio_ids.get(entry.audio, ""),
-            tidy(entry.text),
-            tidy(entry.speaker),
-            tidy(entry.recording_id) or entry.utterance_id,
-            entry.corpus_split,
-            entry.audio,
-        )
-        for entry in entries
-    ]
-    return pd.DataFrame(sorted(rows), columns=[*LISTING_COLUMNS, "audio"])
+Found = list[tuple[str, Measures | str]]
+Wanted = dict[tuple[int, str, int], list[Cut]]
+"""The cuts of one file, by its row if it is Parquet, the hash of the sound, and the channel."""
+COMMIT_EVERY = 2000
 
 
-def guess_seconds(entries: Sequence[Entry]) -> float:
-    """From the headers of a few clips."""
-    sample = entries[:: max(len(entries) // 64, 1)]
-    return sum(audio.seconds_in_header(entry.audio) for entry in sample) * len(entries) / len(sample)
+def _sources(path: Path, wanted: Wanted) -> Iterator[tuple[tuple[int, str, int], Path | io.BytesIO]]:
+    if min(wanted)[0] < 0:
+        yield from ((key, path) for key in wanted)
+        return
+    from xfer_assets.corpus.readers.parquet import sounds_in
+
+    keys = {key[0]: key for key in wanted}
+    yield from ((keys[row], io.BytesIO(sound)) for row, sound in enumerate(sounds_in(path)) if row in keys)
+
+
+def _read_file(store: AudioStore | None, job: tuple[str, Wanted]) -> Found:
+    found: Found = []
+    for key, source in _sources(path := Path(job[0]), job[1]):
+        for audio_id, samples in cut_clips(source, key[2], job[1][key]):
+            found.append((audio_id, samples if isinstance(samples, str) else measure(samples)))
+            if store and not isinstance(samples, str):
+                store.add(audio_id, samples)
+        if store and key[1] != (file_digest(source) if isinstance(source, Path) else bytes_digest(source.getvalue())):
+            for cut in job[1][key]:
+                store.path(cut.audio_id).unlink(missing_ok=True)
+            raise XferError(f"{path} changed while it was being read. Run again once it is complete.")
+    return found
+
+
+def _measure_all(wanted: pd.DataFrame, store: AudioStore | None) -> dict[str, Any]:
+    """Each clip's measures, or its reason. A clip that is stored and measured is not opened again."""
+    if store and store.measures:
+        store.measures.parent.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect((store and store.measures) or ":memory:", timeout=60)) as db:
+        db.execute(f"create table if not exists clips (audio_id text primary key, {', '.join(Measures._fields)})")
+        stored = store.ids() & set(wanted["audio_id"]) if store else set()
+        known = {row[0]: row[1:] for row in db.execute("select * from clips") if row[0] in stored}
+        missing, jobs = wanted[~wanted["audio_id"].isin(known)], defaultdict[str, Wanted](lambda: defaultdict(list))
+        columns = ["audio", "row", "source_id", "channel", "start", "end", "audio_id"]
+        for path, row, source_id, channel, *cut in missing[columns].itertuples(index=False, name=None):
+            jobs[path][row, source_id, channel].append(Cut(*cut))
+        unsaved = []
+        # libsndfile, FFmpeg and soxr release the interpreter's lock.
+        with (
+            ThreadPool(min(os.cpu_count() or 1, 16)) as pool,
+            progress_bar("reading audio", len(missing), "clip") as bar,
+        ):
+            for done, found in enumerate(pool.imap_unordered(partial(_read_file, store), jobs.items()), start=1):
+                known.update(found)
+                unsaved += [(audio_id, *result) for audio_id, result in found if not isinstance(result, str)]
+                bar.update(len(found))
+                if len(unsaved) >= COMMIT_EVERY or done == len(jobs):
+                    with db:
+                        db.executemany("insert or replace into clips values (?, ?, ?, ?, ?, ?)", unsaved)
+                    unsaved = []
+    return known
 
 
 def separate(utterances: pd.DataFrame, reasons: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -48,41 +85,46 @@ def separate(utterances: pd.DataFrame, reasons: pd.Series) -> tuple[pd.DataFrame
     return utterances[reasons == ""].reset_index(drop=True), dropped.reset_index(drop=True)
 
 
-def ingest(listing: pd.DataFrame, store: audio.AudioStore | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+def ingest(listing: pd.DataFrame, store: AudioStore | None) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Decode each clip, keeping it in the store if there is one."""
 
-    def measure(source: Path, audio_id: str) -> tuple[float, str]:
-        try:
-            return store.add(source, audio_id) if store else len(audio.decode(source)) / audio.SAMPLE_RATE, ""
-        except audio.UnusableAudio as error:
-            return 0.0, str(error)
+    def reject_repeats(keys: pd.Series, reason: str) -> None:
+        """Of the rows that share a key, one with a transcript is kept."""
+        rows = listing[reasons == ""].sort_values("text", key=lambda texts: texts == "", kind="stable").index
+        reasons[rows[keys[rows].duplicated() & keys[rows].notna()]] = reason
 
-    # Of the rows that share their audio, one with a transcript is kept.
-    with_text_first = listing.sort_values("text", key=lambda texts: texts == "", kind="stable")
-    reasons = pd.Series("", index=listing.index).mask(with_text_first["audio_id"].duplicated(), "duplicate_audio")
-    reasons = reasons.mask(listing["audio_id"] == "", "missing_audio")
-    wanted, measured = listing[reasons == ""], []
-    # libsndfile and soxr release the interpreter's lock.
-    with (
-        ThreadPoolExecutor(os.cpu_count()) as pool,
-        progress_bar("reading audio", len(wanted), "clip") as bar,
-    ):
-        for result in pool.map(measure, wanted["audio"], wanted["audio_id"]):
-            measured.append(result)
-            bar.update()
-    found = pd.DataFrame(measured, wanted.index, ["duration", "reason"])
-    reasons.update(found["reason"])
-    return separate(listing.drop(columns="audio").assign(duration=found["duration"].astype(float)), reasons)
+    reasons = listing["reason"].copy()
+    reject_repeats(listing["audio_id"], "duplicate_audio")
+    wanted = listing[reasons == ""]
+    results = pd.Series(map(_measure_all(wanted, store).__getitem__, wanted["audio_id"]), wanted.index, dtype=object)
+    failed = results.map(lambda result: isinstance(result, str)).astype(bool)
+    reasons.update(results[failed])
+    measures = pd.DataFrame(list(results[~failed]), results.index[~failed], Measures._fields).reindex(listing.index)
+    # The same sound in another file. All silences are alike, and have a reason of their own.
+    reject_repeats(measures["sound_id"].where(measures["level_db"] > Filters().min_level_db), "duplicate_audio")
+    reject_repeats(listing["utterance_id"], "duplicate_id")
+    return separate(listing.drop(columns="reason").join(measures), reasons)
 
 
 def apply_filters(utterances: pd.DataFrame, filters: Filters) -> tuple[pd.DataFrame, pd.DataFrame]:
-    reasons = (
-        pd.Series("", index=utterances.index)
-        .mask(utterances["duration"] < filters.min_seconds, "too_short")
-        .mask(utterances["duration"] > filters.max_seconds, "too_long")
-        .mask(utterances["text"].map(normalise) == "", "empty_text")
+    return separate(utterances, faults(utterances, filters))
+
+
+def require_mostly_usable(kept: int, dropped: pd.DataFrame, filters: Filters) -> None:
+    """Then the corpus is probably being misread. What the study excludes does not count."""
+    faulty = dropped[dropped["reason"] != "excluded"]
+    if kept and len(faulty) <= filters.max_rejected * (kept + len(faulty)):
+        return
+    counts = faulty["reason"].value_counts()
+    causes = ", ".join(
+        f"{count} {reason} (such as {faulty['utterance_id'][faulty['reason'] == reason].iloc[0]})"
+        for reason, count in counts.items()
     )
-    return separate(utterances, reasons)
+    hint = " Recordings without transcripts go under `audio`." if list(counts.index[:1]) == ["empty_text"] else ""
+    hint += " If that is as it should be, raise `filters.max_rejected`." if kept else ""
+    raise XferError(
+        f"Only {kept} of {kept + len(dropped)} utterances can be used: {causes or 'all are excluded'}.{hint}"
+    )
 
 
 def hours_in(utterances: pd.DataFrame) -> float:

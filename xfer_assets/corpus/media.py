@@ -1,9 +1,9 @@
 """A recording's sound as 16 kHz mono, a block at a time: through libsndfile or, for M4A and video, through FFmpeg."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import soundfile
@@ -52,28 +52,30 @@ def _libsndfile_blocks(file: soundfile.SoundFile) -> Iterator[np.ndarray]:
 
 
 @contextmanager
-def _through_ffmpeg(path: Path) -> Iterator[Sound]:
+def _through_ffmpeg(source: Path | BinaryIO) -> Iterator[Sound]:
     import av
 
     try:
-        with path.open("rb") as file, av.open(file, "r", container_options={"format_whitelist": _CONTAINERS}) as media:
-            if not media.streams.audio or not (track := media.streams.audio[0]).codec_context or not track.rate:
-                raise UnusableAudio("unreadable_audio")
-            yield Sound(
-                (media.duration or 0) / av.time_base, track.rate, track.channels, _ffmpeg_blocks(media, track.rate)
-            )
-    except av.FFmpegError as error:
+        # Opened here, so that FFmpeg cannot take a name for an address.
+        with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
+            file.seek(0)
+            with av.open(file, "r", container_options={"format_whitelist": _CONTAINERS}) as media:
+                if not media.streams.audio or not (track := media.streams.audio[0]).codec_context or not track.rate:
+                    raise UnusableAudio("unreadable_audio")
+                seconds = (media.duration or 0) / av.time_base
+                yield Sound(seconds, track.rate, track.channels, _ffmpeg_blocks(media, track.rate))
+    except (av.FFmpegError, FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise UnusableAudio("unreadable_audio") from error
 
 
 @contextmanager
-def open_sound(path: Path) -> Iterator[Sound]:
+def open_sound(source: Path | BinaryIO) -> Iterator[Sound]:
     try:
-        file = soundfile.SoundFile(path)
+        file = soundfile.SoundFile(source)
     except soundfile.SoundFileError:
-        if not path.is_file():
-            raise UnusableAudio("missing_audio") from None
-        with _through_ffmpeg(path) as sound:
+        file = None
+    if file is None:
+        with _through_ffmpeg(source) as sound:
             yield sound
     else:
         with file:
@@ -97,9 +99,9 @@ def mono_blocks(sound: Sound, channel: int | None = None) -> Iterator[np.ndarray
         yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
 
 
-def seconds_in_header(path: Path) -> float:
+def seconds_in_header(source: Path | BinaryIO) -> float:
     try:
-        with open_sound(path) as sound:
+        with open_sound(source) as sound:
             return sound.seconds
     except UnusableAudio:
         return 0

@@ -4,10 +4,11 @@ import math
 
 import pandas as pd
 
-from xfer_assets.corpus.ingest import apply_filters, hours_in, separate
+from xfer_assets.corpus.ingest import apply_filters, hours_in, require_mostly_usable, separate
 from xfer_assets.errors import XferError
 from xfer_assets.study.fields import Hours
-from xfer_assets.study.settings import SPLITS, Filters, Split
+from xfer_assets.study.reading import Filters
+from xfer_assets.study.settings import SPLITS, Split
 
 # Sums of durations are inexact, and one sample is the least that can matter.
 SLACK_SECONDS = 1e-5
@@ -19,12 +20,13 @@ def _hours_at_most(hours: float) -> str:
     return f"{math.floor(hours * 10**decimals + 1e-9) / 10**decimals:g}"
 
 
-def eligible(utterances: pd.DataFrame, filters: Filters, settings: Split) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The utterances that may enter the ledger, and those dropped."""
-    kept, dropped = apply_filters(utterances, filters)
-    if kept.empty:
-        hint = " Recordings without transcripts go under `audio`." if "empty_text" in set(dropped["reason"]) else ""
-        raise XferError(f"The filters leave no utterance: {dropped['reason'].value_counts().to_dict()}.{hint}")
+def eligible(
+    utterances: pd.DataFrame, unreadable: pd.DataFrame, filters: Filters, settings: Split
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The utterances that may enter the ledger, and all that are dropped."""
+    kept, filtered = apply_filters(utterances, filters)
+    dropped = pd.concat([unreadable, filtered], ignore_index=True)
+    require_mostly_usable(len(kept), dropped, filters)
     if settings.by == "corpus" and kept["corpus_split"].any():
         kept, unlabelled = separate(kept, kept["corpus_split"].map(lambda label: "" if label else "in_no_split"))
         dropped = pd.concat([dropped, unlabelled])

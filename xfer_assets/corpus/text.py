@@ -19,7 +19,12 @@ _SPOKEN = regex.compile(r"[\p{L}\p{N}\p{Co}]")
 
 def tidy(text: str) -> str:
     """The text as written, in NFC and with single spaces. Models train on this."""
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))).split())
+
+
+def has_words(text: str) -> bool:
+    """Whether anything is left of it after `normalise`."""
+    return bool(_SPOKEN.search(text.translate(_LOOKALIKES)))
 
 
 def normalise(text: str) -> str:

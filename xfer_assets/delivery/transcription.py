@@ -20,7 +20,7 @@ from xfer_assets.delivery.annotations import WRITERS, Segment, Transcript
 from xfer_assets.delivery.voice_activity import find_speech
 from xfer_assets.errors import XferError
 from xfer_assets.store import MANIFEST, MODEL_SETTINGS, Json, read_json
-from xfer_assets.study.settings import WHISPER_SECONDS
+from xfer_assets.study.reading import WHISPER_SECONDS
 
 
 def open_model(model: str, language_token: str | None) -> Recogniser:

@@ -21,18 +21,18 @@ def chosen_arms(leaderboard: pd.DataFrame) -> pd.DataFrame:
 
 def difference(row: Row, system: str, rival: str) -> str:
     """One comparison as a sentence."""
-    gain = f"{abs(row['gain']):.1f} points {'lower' if row['gain'] >= 0 else 'higher'} than"
-    if math.isnan(row["low"]):
-        return f"The result is inconclusive: the WER of {system} is {gain} that of {rival}."
-    low, high = row["low"], row["high"]
-    ends = " to ".join(f"{abs(end):.1f} {'lower' if end >= 0 else 'higher'}" for end in (high, low))
     outcome = {
-        "better": "It is better",
-        "worse": "It is worse",
-        "equivalent": f"The two are equivalent, to within {row['bound']:g} points",
-        "inconclusive": "The result is inconclusive",
+        "better": f"{system} is better than {rival}",
+        "worse": f"{system} is worse than {rival}",
+        "equivalent": f"{system} is equivalent to {rival}, within {row['bound']:g} points",
+        "inconclusive": f"It is inconclusive whether {system[0].lower() + system[1:]} differs from {rival}",
     }[row["verdict"]]
-    return f"{outcome}: the WER of {system} is {gain} that of {rival} (95% interval: {ends})."
+    gain, *ends = (
+        f"{abs(row[key]):.1f}{unit} {'lower' if row[key] >= 0 else 'higher'}"
+        for key, unit in (("gain", " points"), ("high", ""), ("low", ""))
+    )
+    interval = "" if math.isnan(row["low"]) else f" (95% interval: {' to '.join(ends)})"
+    return f"{outcome}: its test WER is {gain}{interval}."
 
 
 def scope(row: Row) -> str:
@@ -59,13 +59,13 @@ def _answer(best: Row, headline: Row | None, rates: str) -> Json:
     if headline is None:
         first, second = f"{having}, no source was tried.", "So there is no gain to test."
     else:
-        source = f"{headline['source'].replace('+', ', then ')} ({headline['source_hours']:g} h)"
+        source = f"{headline['source'].replace('+', ' and then ')} ({headline['source_hours']:g} h)"
         if pd.isna(best["source"]) or best["source"].startswith(CONTROL):
-            longer: str = "" if pd.isna(best["source"]) else " for longer"
-            first = f"{having}, training on it alone{longer} is best on validation; the best source is {source}."
+            longer: str = "" if pd.isna(best["source"]) else " and training for longer"
+            first = f"{having}, using no source{longer} is best on validation, and the best source is {source}."
         else:
-            first = f"{having}, adapting on {source} first is best on validation."
-        second = difference(headline, f"adapting on {headline['source']}", "the baseline")
+            first = f"{having}, the best source on validation is {source}."
+        second = difference(headline, "Adapting on it first", "the baseline")
     third = f"The recommended model gets {rates}, and `xfer export` writes it out."
     return {
         "experiment": best["experiment"],

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from xfer_assets.corpus.checks import describe_offences
 from xfer_assets.parquet import read_table
 from xfer_assets.report.answer import answers, chosen_arms
 from xfer_assets.report.figures import heat_map, layer_curves
@@ -94,6 +95,11 @@ def write_report(findings: Findings, page: Path) -> Json:
         f"{target}: {findings.data[target]['coverage']}"
         for target in dict.fromkeys(each["target"] for each in verdicts)
     ]
+    failed = [
+        f"{language}: {line}"
+        for language, facts in findings.data.items()
+        for line in describe_offences(facts["offences"])
+    ]
     notes += [f"{name}: every stage uses Whisper's <|{token}|> token." for name, token in findings.tokens.items()]
     error_tables, examples = _errors(findings, verdicts[0])
     tables = page_tables(findings) | error_tables
@@ -109,6 +115,7 @@ def write_report(findings: Findings, page: Path) -> Json:
         settings=yaml.safe_dump(findings.settings, sort_keys=False, allow_unicode=True, default_flow_style=None),
         verdicts=verdicts,
         notes=notes,
+        failed_checks=failed,
         tables=tables,
         figures=_write_figures(findings, page.parent / FIGURES),
         examples=examples,

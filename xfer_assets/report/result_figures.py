@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from xfer_assets.schemas import CONTROL
 
@@ -14,7 +15,7 @@ from xfer_assets.schemas import CONTROL
 def _panels(count: int, columns: int, size: tuple[float, float]) -> tuple[Figure, Sequence[Axes]]:
     columns = min(count, columns)
     rows = math.ceil(count / columns)
-    figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
+    figure = Figure((size[0] * columns, size[1] * rows), layout=ConstrainedLayoutEngine(hspace=0.12))
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 

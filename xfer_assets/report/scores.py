@@ -18,7 +18,7 @@ def describe_scores(facts: Json, hypotheses: Sequence[Path]) -> tuple[Json, list
         interval = "" if math.isnan(low) else f" (95% interval: {low:.1f} to {high:.1f})"
         lines.append(f"{path}: WER {wer:.2f}{interval}, CER {cer:.2f}, on {facts['utterances']} utterances")
     if "verdict" in facts:
-        lines += [difference(facts, *map(str, hypotheses)), scope(facts)]
+        lines += [difference(facts, "The first", "the second"), scope(facts)]
         tests = "median difference {median_difference:+.2f}, r {rank_biserial:+.3f}, Wilcoxon p {p_wilcoxon:.3g}"
         lines.append(
             f"Taking utterances as independent: {tests}, TOST p {{p_tost:.3g}} ({{paper_label}}).".format(**facts)

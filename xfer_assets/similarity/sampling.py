@@ -8,7 +8,7 @@ import regex
 
 from xfer_assets.corpus.holdout import seeded_order
 from xfer_assets.corpus.text import normalise, tidy
-from xfer_assets.study.settings import WHISPER_SECONDS
+from xfer_assets.study.reading import WHISPER_SECONDS
 
 # Shorter than this, a clip gives an encoder no frame.
 MIN_SECONDS = 0.1

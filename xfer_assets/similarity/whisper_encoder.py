@@ -9,7 +9,7 @@ from xfer_assets.asr.recogniser import Clip
 from xfer_assets.asr.whisper import Whisper
 from xfer_assets.asr.whisper_packing import teacher_force
 from xfer_assets.similarity.encoder import Encoded, outputs_of
-from xfer_assets.study.settings import WHISPER_SECONDS
+from xfer_assets.study.reading import WHISPER_SECONDS
 
 
 class WhisperEncoder:

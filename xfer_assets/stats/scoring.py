@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from xfer_assets.corpus.audio_folder import COLUMNS
+from xfer_assets.corpus.readers.audio_folder import COLUMNS
 from xfer_assets.corpus.tables import MAX_TABLE_MEGABYTES, TABLE_SUFFIXES, read_rows
 from xfer_assets.corpus.text import normalise, tidy
 from xfer_assets.errors import XferError

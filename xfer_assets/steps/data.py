@@ -11,16 +11,21 @@ from filelock import FileLock
 from xfer_assets import schemas
 from xfer_assets.asr.recogniser import Clip
 from xfer_assets.corpus import splits
+from xfer_assets.corpus.checks import CHECKS, find_offences
+from xfer_assets.corpus.entries import Entry
 from xfer_assets.corpus.formats import read_corpus
-from xfer_assets.corpus.ingest import LISTING_COLUMNS, hours_in, ingest, list_content, summarise
+from xfer_assets.corpus.hub import HubCorpus
+from xfer_assets.corpus.ingest import hours_in, ingest, require_mostly_usable, summarise
 from xfer_assets.corpus.ledger import extend_ledger
+from xfer_assets.corpus.listing import CONTENT, list_content
 from xfer_assets.digests import digest, file_digest
 from xfer_assets.errors import XferError
 from xfer_assets.parquet import read_table, write_table
 from xfer_assets.steps.step import Inputs, NotReady, Step, Work, table_of
 from xfer_assets.store import Json, Store
 from xfer_assets.study.fields import Hours
-from xfer_assets.study.settings import SPLITS, Filters, Split
+from xfer_assets.study.reading import Filters, Reading
+from xfer_assets.study.settings import SPLITS, Split
 
 
 def content_of(table: pd.DataFrame, *columns: str) -> str:
@@ -59,30 +64,42 @@ class CorpusStep(Step):
 
     study: StudyStep
     language: str
-    path: Path | None
-    format: str | None
-    kind, area, table = "corpus", "data", ("utterances", schemas.Utterances)
+    origin: Path | HubCorpus | None
+    reading: Reading
+    kind, area, table, version = "corpus", "data", ("utterances", schemas.MeasuredUtterances), 2
 
     @property
     def parents(self) -> tuple[Step, ...]:
         return (self.study,)
 
-    def work(self, inputs: Inputs, store: Store) -> Work:
-        if self.path is None:
+    def entries(self, store: Store) -> list[Entry]:
+        if self.origin is None:
             raise XferError(f"An experiment uses '{self.language}', so `languages.{self.language}` needs a `corpus`.")
-        listing = list_content(read_corpus(self.path, self.format), store.digest_cache)
+        if isinstance(self.origin, Path):
+            return read_corpus(self.origin, self.reading)
+        if (entries := self.origin.read(store.hub_notes, self.reading)) is None:
+            raise NotReady("is not on this machine yet")
+        return entries
+
+    def listing(self, store: Store) -> pd.DataFrame:
+        return list_content(self.entries(store), store.digest_cache, self.reading)
+
+    def prepare(self, inputs: Inputs, store: Store) -> None:
+        if isinstance(self.origin, HubCorpus):
+            self.origin.fetch(store.hub_notes)
+
+    def work(self, inputs: Inputs, store: Store) -> Work:
+        listing = self.listing(store)
 
         def build(folder: Path) -> Json:
             utterances, dropped = ingest(listing, store.audio)
-            facts = summarise(utterances, dropped)
-            if utterances.empty:
-                example = listing["audio"].iloc[0]
-                raise XferError(f"No clip of {self.path} can be used: {facts['rejected']}. The first is {example}.")
-            write_table(utterances, schemas.Utterances, folder / "utterances.parquet")
+            # The language's own limit applies once it has been filtered too.
+            require_mostly_usable(len(utterances), dropped, Filters(max_rejected=1))
+            write_table(utterances, schemas.MeasuredUtterances, folder / "utterances.parquet")
             write_table(dropped, schemas.Dropped, folder / "dropped.parquet")
-            return facts
+            return summarise(utterances, dropped)
 
-        return Work({"corpus": content_of(listing, *LISTING_COLUMNS)}, build)
+        return Work({"corpus": content_of(listing, *CONTENT)}, build)
 
 
 @dataclass(frozen=True)
@@ -106,6 +123,7 @@ class SplitStep(Speech):
     filters: Filters
     settings: Split
     kind, area, table = "split", "data", ("utterances", schemas.SplitUtterances)
+    checks = CHECKS
 
     @property
     def parents(self) -> tuple[Step, ...]:
@@ -126,7 +144,12 @@ class SplitStep(Speech):
         return store.ledger_path(self.study_name, self.language, self.settings.model_dump())
 
     def _eligible(self, inputs: Inputs) -> tuple[pd.DataFrame, pd.DataFrame]:
-        return splits.eligible(table_of(inputs[self.corpus], "utterances"), self.filters, self.settings)
+        return splits.eligible(
+            table_of(inputs[self.corpus], "utterances"),
+            table_of(inputs[self.corpus], "dropped"),
+            self.filters,
+            self.settings,
+        )
 
     def prepare(self, inputs: Inputs, store: Store) -> None:
         path, (utterances, _) = self._ledger_path(store), self._eligible(inputs)
@@ -147,13 +170,14 @@ class SplitStep(Speech):
         def build(folder: Path) -> Json:
             utterances, filtered = self._eligible(inputs)
             kept, withheld = splits.apply_ledger(read_table(path), utterances, self.settings)
-            dropped = pd.concat([table_of(inputs[self.corpus], "dropped"), filtered, withheld])
+            dropped = pd.concat([filtered, withheld], ignore_index=True)
             write_table(kept, schemas.SplitUtterances, folder / "utterances.parquet")
             write_table(dropped, schemas.Dropped, folder / "dropped.parquet")
             return {
                 **summarise(kept, dropped),
                 **{f"{split}_hours": hours_in(kept[kept["split"] == split]) for split in SPLITS},
                 "coverage": splits.describe(kept),
+                "offences": find_offences(utterances, dropped, kept),
             }
 
         recipe = {

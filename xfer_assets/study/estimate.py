@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from xfer_assets.asr.architecture import Architecture, architecture_of
 from xfer_assets.corpus.audio import SAMPLE_RATE
-from xfer_assets.corpus.formats import read_corpus
-from xfer_assets.corpus.ingest import guess_seconds
-from xfer_assets.steps.data import Speech, SplitStep
+from xfer_assets.corpus.hub import HubCorpus
+from xfer_assets.corpus.listing import guess_seconds
+from xfer_assets.steps.data import CorpusStep, Speech, SplitStep
 from xfer_assets.steps.evaluation import TranscriptsStep
 from xfer_assets.steps.models import ControlStep, TrainingStep
-from xfer_assets.steps.step import Inputs, Step, table_of
+from xfer_assets.steps.step import Inputs, NotReady, Step, table_of
+from xfer_assets.store import Store
 from xfer_assets.study.settings import SPLITS, WHISPER_SECONDS, Window
 
 FRAMES_PER_SECOND = 50
@@ -21,6 +22,7 @@ TOKENS_PER_SECOND = 7
 CONVOLUTION_OPERATIONS = 5e9
 # Shares of the machine's matrix-product rate that training and decoding reach on a CPU.
 TRAINING_EFFICIENCY, DECODING_EFFICIENCY = 0.22, 0.4
+UNKNOWN_CORPUS_HOURS = 100
 BYTES_PER_WEIGHT = 4
 # The latest weights, Adam's two moments and the best weights.
 CHECKPOINT_COPIES = 4
@@ -51,9 +53,20 @@ def _operations(model: Architecture, clip_seconds: float, window: Window, backwa
 
 
 class _Estimator:
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Inputs, store: Store) -> None:
+        self._store = store
         self._inputs, self._corpora = inputs, dict[SplitStep, _Corpus]()
         self.audio_bytes = 0.0
+
+    def _unread(self, corpus: CorpusStep) -> tuple[float, float]:
+        """Its seconds and clips. One that is not downloaded yet is taken to have the hours that will be fetched."""
+        try:
+            entries = corpus.entries(self._store)
+        except NotReady:
+            assert isinstance(corpus.origin, HubCorpus)
+            seconds = 3600 * min(corpus.origin.hours, UNKNOWN_CORPUS_HOURS)
+            return seconds, seconds / 10
+        return guess_seconds(entries), len(entries)
 
     def corpus(self, speech: Speech) -> _Corpus:
         split = speech.resolve(self._inputs) if speech in self._inputs else speech.possible_splits[0]
@@ -62,11 +75,9 @@ class _Estimator:
                 durations = table_of(self._inputs[split], "utterances").groupby("split")["duration"]
                 self._corpora[split] = _Corpus(dict(durations.sum()), durations.mean()["train"])
             else:
-                assert split.corpus.path, "planning has read the corpus"
-                entries = read_corpus(split.corpus.path, split.corpus.format)
-                total, sizes = guess_seconds(entries), split.settings.sizes
+                total, count, sizes = *self._unread(split.corpus), split.settings.sizes
                 seconds = {name: sizes[name] * (1 if split.settings.is_by_duration else total) for name in SPLITS}
-                self._corpora[split] = _Corpus(seconds, min(max(total / len(entries), 0.1), WHISPER_SECONDS))
+                self._corpora[split] = _Corpus(seconds, min(max(total / count, 0.1), WHISPER_SECONDS))
                 self.audio_bytes += 2 * SAMPLE_RATE * total * (split.corpus not in self._inputs)
         return self._corpora[split]
 
@@ -97,14 +108,14 @@ class _Estimator:
         return seconds * _operations(model, corpus.clip_seconds, step.window, 0)
 
 
-def estimate(unstored: Iterable[Step], inputs: Inputs) -> Estimate:
+def estimate(unstored: Iterable[Step], inputs: Inputs, store: Store) -> Estimate:
     costly = (step for step in unstored if isinstance(step, TrainingStep | TranscriptsStep))
     steps = {step.identity if isinstance(step, TrainingStep) else step: step for step in costly}.values()
     if not steps:
         return Estimate(0, 0, [])
     from xfer_assets.asr.hardware import operations_per_second
 
-    rate, size_of, estimator = cache(operations_per_second), cache(architecture_of), _Estimator(inputs)
+    rate, size_of, estimator = cache(operations_per_second), cache(architecture_of), _Estimator(inputs, store)
     seconds, sizes, unknown = 0.0, [0.0], set[str]()
     for step in steps:
         name = (step if isinstance(step, TrainingStep) else step.model).base.model

@@ -31,12 +31,12 @@ def _name(value: str) -> str:
     return value
 
 
-def _beside_study(path: Path, info: ValidationInfo) -> Path:
+def beside_study(path: Path, info: ValidationInfo) -> Path:
     return (Path((info.context or {}).get("folder", ".")) / path.expanduser()).resolve()
 
 
 def _folder_or_hub_id(model: str, info: ValidationInfo) -> str:
-    folder = _beside_study(Path(model), info)
+    folder = beside_study(Path(model), info)
     return str(folder) if folder.is_dir() or model.startswith((".", "~", "/")) else model
 
 
@@ -46,28 +46,30 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 distinct = AfterValidator(_distinct)
 listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+pairs = BeforeValidator(lambda value: tuple(value.items()) if isinstance(value, dict) else value)
+"""A mapping, in a form that can be hashed."""
 
 Name = Annotated[str, AfterValidator(_name)]
-Place = Annotated[Path, AfterValidator(_beside_study)]
+Place = Annotated[Path, AfterValidator(beside_study)]
 Model = Annotated[str, Field(min_length=1), AfterValidator(_folder_or_hub_id)]
 Hours = Annotated[float, Field(ge=0)] | Literal["all"]
 Chain = Annotated[tuple[str, ...], listed, Field(min_length=1, max_length=MAX_CHAIN)]
 
 
-def _hours(value: Any) -> Hours:
+def hours_or_all(value: Any) -> Hours:
     if str(value).lower() == "all":
         return "all"
     try:
         hours = float(value)
     except (TypeError, ValueError):
-        raise ValueError(f"'{value}' is neither a number of hours, such as 0.5, nor 'all'.") from None
+        raise ValueError(f"'{value}' is neither a number of hours, such as 0.5 (with a point), nor 'all'.") from None
     if not 0 <= hours < math.inf:
         raise ValueError(f"'{value}' is not a possible number of hours.")
     return hours
 
 
 Volumes = Annotated[
-    tuple[Annotated[Hours, BeforeValidator(_hours)], ...],
+    tuple[Annotated[Hours, BeforeValidator(hours_or_all)], ...],
     listed,
     Field(min_length=1),
     distinct,

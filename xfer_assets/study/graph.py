@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeVar, cast
 
+from xfer_assets.corpus.hub import HubCorpus
 from xfer_assets.steps.data import CorpusStep, SplitStep, StudyStep
 from xfer_assets.steps.step import Step
 from xfer_assets.study.settings import Study
@@ -23,8 +24,10 @@ class Graph:
 
     def split(self, name: str) -> SplitStep:
         language, study = self.study.languages[name], self.study
-        corpus = self.add(CorpusStep(name, self.root, name, language.corpus, language.format))
-        filters, settings = language.filters or study.filters, language.split or study.split
+        filters, settings, origin = language.filters or study.filters, language.split or study.split, language.corpus
+        if isinstance(origin, str):
+            origin = HubCorpus(origin, study.hours_to_download(name), settings.by == "corpus")
+        corpus = self.add(CorpusStep(name, self.root, name, origin, language.reading))
         return self.add(SplitStep(name, study.name, corpus, filters, settings))
 
     def needed_for(self, goals: Iterable[Step]) -> list[Step]:

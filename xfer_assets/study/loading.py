@@ -1,7 +1,8 @@
 """Reading a study file, with messages that name the place of each mistake."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,9 +10,10 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from xfer_assets.errors import XferError
+from xfer_assets.errors import XferError, suggest
 from xfer_assets.store import Store
-from xfer_assets.study.settings import Study
+from xfer_assets.study.reading import Filters
+from xfer_assets.study.settings import Language, Split, Study
 from xfer_assets.study.variation import Variation, as_written, merged
 from xfer_assets.text_files import read_text
 
@@ -75,6 +77,17 @@ def _validate(document: Any, path: Path, depth: int) -> Study:
     return Study.model_validate(variation.shrink.applied_to(study), context=context) if variation.shrink else study
 
 
+@contextmanager
+def validated(heading: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        # A list whose only item is wrong is also reported as too short.
+        problems = [problem for problem in error.errors() if problem["type"] != "too_short" or not problem["input"]]
+        problems = [problem for problem in problems if problem["type"] != "default_factory_not_called"]
+        raise XferError("\n  ".join([f"{heading}:", *map(_explain, problems[:20])])) from error
+
+
 def load_study(path: Path, depth: int = 0) -> Study:
     try:
         loader = _Loader(read_text(path, MAX_MEGABYTES))
@@ -82,16 +95,31 @@ def load_study(path: Path, depth: int = 0) -> Study:
         if (root := loader.get_single_node()) is None:
             raise XferError(f"{path} is empty. A study needs `name`, `target` and `languages`.")
         _check_nodes(root)
-        return _validate(loader.construct_document(root), path, depth)
+        with validated(f"{path} is not a valid study"):
+            return _validate(loader.construct_document(root), path, depth)
     except yaml.YAMLError as error:
         raise XferError(f"{path} is not valid YAML: {error}") from error
     except RecursionError as error:
         raise XferError(f"{path} is nested more than {MAX_DEPTH} levels deep.") from error
-    except ValidationError as error:
-        # A list whose only item is wrong is also reported as too short.
-        problems = [problem for problem in error.errors() if problem["type"] != "too_short" or not problem["input"]]
-        problems = [problem for problem in problems if problem["type"] != "default_factory_not_called"]
-        raise XferError("\n  ".join([f"{path} is not a valid study:", *map(_explain, problems[:20])])) from error
+
+
+def language_to_inspect(
+    given: str, name: str | None, options: dict[str, Any]
+) -> tuple[Language, Filters, Split | None]:
+    """`given` is a corpus or a study file."""
+    written, filters, split = dict[str, Any](corpus=given), Filters(), None
+    if given.lower().endswith((".yaml", ".yml")):
+        study = load_study(Path(given))
+        if not (language := study.languages.get(name := name or study.target)) or not language.corpus:
+            raise XferError(f"The study has no corpus for '{name}'. {suggest(name, study.trainable_sources(''))}")
+        written = language.model_dump(exclude_unset=True)
+        filters, split = language.filters or study.filters, language.split or study.split
+    with validated("The options are not valid"):
+        return (
+            Language.model_validate(written | {key: value for key, value in options.items() if value}),
+            filters,
+            split,
+        )
 
 
 def load_studies(paths: Iterable[Path]) -> list[Study]:

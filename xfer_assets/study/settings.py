@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from typing import Annotated, Any, Final, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -17,20 +17,30 @@ from pydantic import (
 from xfer_assets.asr.whisper_languages import CODES_OF_TOKEN
 from xfer_assets.errors import suggest
 from xfer_assets.similarity.kinds import EVIDENCE, KINDS
-from xfer_assets.study.fields import Chain, Hours, Model, Name, Place, Section, Volumes, distinct, listed, one_of
+from xfer_assets.study.fields import (
+    Chain,
+    Hours,
+    Model,
+    Name,
+    Place,
+    Section,
+    Volumes,
+    distinct,
+    hours_or_all,
+    listed,
+    one_of,
+)
+from xfer_assets.study.reading import WHISPER_SECONDS, Filters, Origin, Reading
 from xfer_assets.study.training import Method, Training
 
-WHISPER_SECONDS: Final = 30
 SPLITS = ("train", "validation", "test")
+DOWNLOAD_MARGIN = 1.5
+UNTRAINED_HOURS = 2
+"""What is fetched of a language that is only ranked or tested on."""
 _SECONDS_IN = {"s": 1, "min": 60, "h": 3600}
 
 
 Window = Literal["short", 30]
-
-
-class Filters(Section):
-    min_seconds: float = Field(0.1, ge=0)
-    max_seconds: float = Field(WHISPER_SECONDS, gt=0, le=WHISPER_SECONDS)
 
 
 class Split(Section):
@@ -80,20 +90,17 @@ class Split(Section):
         return {name: size / sum(self.sizes.values()) for name, size in self.sizes.items()}
 
 
-CorpusFormat = Literal["audio_folder", "common_voice"]
-
-
 def _phoneme_list(given: Any) -> Any:
     return re.findall(r"[^\s,;/]+", given) if isinstance(given, str) else given
 
 
-class Language(Section):
-    corpus: Place | None = None
+class Language(Reading):
+    corpus: Origin = None
+    download_hours: Annotated[Hours, BeforeValidator(hours_or_all)] | None = None
     audio: Place | None = None
     text: Place | None = None
     glottocode: str | None = Field(None, pattern="^[a-z0-9]{4}[0-9]{4}$")
     phonemes: Annotated[tuple[str, ...], BeforeValidator(_phoneme_list)] = ()
-    format: Annotated[CorpusFormat, one_of("audio_folder", "common_voice")] | None = None
     code: str | None = Field(None, pattern="^[a-z]{3}$")
     group: Annotated[Literal["related", "unrelated"], one_of("related", "unrelated")] | None = None
     licence: str | None = None
@@ -105,7 +112,13 @@ class Language(Section):
     def _one_origin(self) -> Self:
         if self.corpus and (self.audio or self.text):
             raise ValueError("`audio` and `text` are for a language that has no `corpus`.")
+        if self.download_hours == 0:
+            raise ValueError("`download_hours` must be more than 0.")
         return self
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(**{key: getattr(self, key) for key in Reading.model_fields})
 
 
 class Databases(Section):
@@ -246,6 +259,21 @@ class Study(Section):
 
     def trainable_sources(self, target: str) -> list[str]:
         return [name for name, language in self.languages.items() if language.corpus and name != target]
+
+    def hours_to_download(self, name: str) -> float:
+        """Enough for the largest volume asked of the language, with half as much again for what is rejected."""
+        language, volumes = self.languages[name], list[Hours]()
+        if language.download_hours:
+            return math.inf if language.download_hours == "all" else language.download_hours
+        for each in self.experiments:
+            if self.target_of(each) == name:
+                volumes += each.target_hours
+            elif isinstance(each.sources, FromRanking) or any(name in chain for chain in each.sources):
+                volumes += each.source_hours
+        if (split := language.split or self.split).is_by_duration:
+            return DOWNLOAD_MARGIN * sum(split.sizes.values()) / 3600
+        most = max((math.inf if hours == "all" else hours for hours in volumes), default=0)
+        return DOWNLOAD_MARGIN * (most or UNTRAINED_HOURS) / split.shares["train"]
 
     def code_of(self, language: str) -> str:
         return self.languages[language].code or language.lower()

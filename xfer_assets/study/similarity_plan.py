@@ -51,7 +51,9 @@ class SimilarityPlan:
             return {}
         samples = []
         for name, language in languages.items():
-            untranscribed = CorpusStep(name, graph.root, name, language.audio, "untranscribed")
+            untranscribed = CorpusStep(
+                name, graph.root, name, language.audio, language.reading.model_copy(update={"format": "untranscribed"})
+            )
             origin = graph.split(name) if language.corpus else graph.add(untranscribed)
             samples.append(graph.add(SpeechSampleStep(name, name, settings.utterances, settings.seed, origin)))
         return {

@@ -4,10 +4,10 @@ from bisect import bisect_left
 from itertools import product
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import Field, field_validator
 
 from xfer_assets.asr.architecture import Architecture
-from xfer_assets.study.fields import Section, distinct, listed, one_of
+from xfer_assets.study.fields import Section, distinct, listed, one_of, pairs
 
 MAX_GRID_SIDE = 8
 
@@ -61,10 +61,6 @@ def _width_factor(row: str, width: int) -> float:
     return min(1, (1024 / width) ** 2 if row.startswith("ctc") else 384 / width)
 
 
-def _pairs(given: Any) -> Any:
-    return tuple(given.items()) if isinstance(given, dict) else given
-
-
 class Training(VolumeSettings):
     warmup: float = Field(0.1, ge=0, lt=1)
     weight_decay: float = Field(0.01, ge=0)
@@ -79,9 +75,7 @@ class Training(VolumeSettings):
         *("q_proj", "v_proj", "out_proj", "fc1", "fc2"),
     )
     lora_frozen_layers: int = Field(3, ge=0)
-    up_to_hours: Annotated[
-        tuple[tuple[Annotated[float, Field(gt=0)], VolumeSettings], ...], BeforeValidator(_pairs)
-    ] = ()
+    up_to_hours: Annotated[tuple[tuple[Annotated[float, Field(gt=0)], VolumeSettings], ...], pairs] = ()
 
     @field_validator("up_to_hours")
     @classmethod
