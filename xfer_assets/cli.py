@@ -1,8 +1,6 @@
 """The `xfer` command. Each command imports what it needs, so that `--help` is instant."""
 
 import json
-import os
-import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -116,7 +114,7 @@ def plan(study: Path, design: bool, as_json: bool) -> None:
     ]
     lines.append(f"{models} distinct models in all.")
     if not design:
-        freshness = Freshness(graph.study.name, Store())
+        freshness = Freshness(graph.study.name, Store(), hold=False)
         statuses = {step: freshness.status(step) for step in graph.steps_to_run}
         reasons = {step: status.reason for step, status in statuses.items() if status.reason}
         require_feasible(graph, freshness.artifacts)
@@ -151,27 +149,65 @@ def rank(study: Path, as_json: bool) -> None:
     if not graph.steps_to_rank:
         raise XferError("There is nothing to rank. Add candidates under `languages`; a code alone is enough.")
     outcome = bring_up_to_date(graph, graph.steps_to_rank, store)
+    outcome.require_success()
     facts, lines = describe_ranking(graph, outcome.artifacts, every_measure=True)
     _answer(as_json, facts | {"materialized": len(outcome.materialized)}, lines)
 
 
 @main.command()
 @_study_argument
+@click.option("--evaluate-only", is_flag=True, help="Train nothing: score the models there are on the latest data.")
 @_json_option
-def run(study: Path, as_json: bool) -> None:
+def run(study: Path, evaluate_only: bool, as_json: bool) -> None:
     """Bring a study up to date, and print its results."""
     from xfer_assets.defs.running import bring_up_to_date
     from xfer_assets.report.ranking import describe_ranking
     from xfer_assets.report.results import describe_results
 
     graph, store = _open_study(study)
-    outcome = bring_up_to_date(graph, graph.steps_to_run, store)
+    outcome = bring_up_to_date(graph, graph.steps_to_run, store, may_train=not evaluate_only)
+    if graph.report not in outcome.artifacts:
+        outcome.require_success()
     ranked, ranking_lines = describe_ranking(graph, outcome.artifacts, every_measure=False)
     results, result_lines = describe_results(graph, outcome.artifacts)
     counts = {"materialized": len(outcome.materialized), "trained": len(outcome.trained)}
     lines = [*ranking_lines, "", *result_lines] if ranking_lines else result_lines
     lines.append("Materialized {materialized} partitions and trained {trained} models.".format(**counts))
     _answer(as_json, counts | {"ranking": ranked["ranking"]} | results, lines)
+    outcome.require_success()
+
+
+@main.command()
+@_study_argument
+@click.argument("asset", required=False)
+@click.argument("partition", required=False)
+@click.option("--experiment")
+@click.option("--source", help="A source, `baseline`, `related` or `unrelated`.")
+@click.option("--source-hours", type=float)
+@click.option("--target-hours", type=float)
+@click.option("--seed", type=int)
+@click.option("--snapshot", type=click.IntRange(1), help="A row of the history, not of the latest results.")
+@_json_option
+def lineage(
+    study: Path, asset: str | None, partition: str | None, snapshot: int | None, as_json: bool, **row: Any
+) -> None:
+    """Trace a table's row, or a partition, to its models, utterances, files, settings and versions."""
+    from xfer_assets.report.lineage import describe_lineage
+    from xfer_assets.store import Store
+    from xfer_assets.study.lineage import artifacts_of_partition, artifacts_of_rows, trace
+    from xfer_assets.study.loading import load_study
+    from xfer_assets.study.plan import Plan
+
+    if asset and any(value is not None for value in (snapshot, *row.values())):
+        raise click.UsageError("Name an asset or a row's labels, not both.")
+    graph, store = Plan(load_study(study)), Store()
+    names = (
+        artifacts_of_partition(graph, store, asset, partition)
+        if asset
+        else artifacts_of_rows(graph, store, row, snapshot)
+    )
+    nodes = trace(graph, store, names)
+    _answer(as_json, {"artifacts": nodes}, describe_lineage(nodes))
 
 
 @main.command()
@@ -270,29 +306,18 @@ def demo(context: click.Context, as_json: bool) -> None:
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
 def ui(studies: tuple[Path, ...], port: int) -> None:
     """Serve Dagster's UI on 127.0.0.1. Without STUDIES, it shows those that have been run."""
-    from xfer_assets.defs.instance import instance_folder
-    from xfer_assets.shipped import shipped
+    from xfer_assets.defs.serving import serve
     from xfer_assets.store import Store
-    from xfer_assets.study.loading import load_studies, studies_to_show
+    from xfer_assets.study.loading import studies_to_show
 
     store = Store()
-    paths = studies or studies_to_show(store)
-    # A mistake is easier to read here than in a failed code location.
-    load_studies(paths)
-    os.environ.update(
-        XFER_HOME=str(store.home),
-        XFER_STUDIES=os.pathsep.join(str(path.resolve()) for path in paths),
-        DAGSTER_HOME=str(instance_folder(store)),
-    )
-    # A shell starts background jobs with SIGINT ignored, and Dagster needs that signal to stop.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    arguments = [
-        "dev",
-        "--workspace",
-        str(shipped("workspace.yaml")),
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
-    os.execv(sys.executable, [sys.executable, "-m", "dagster", *arguments])
+    serve(studies or studies_to_show(store), port, store)
+
+
+@main.command()
+def worker() -> None:
+    """Take runs from `xfer ui` on another machine. It needs XFER_POSTGRES_URL and XFER_REDIS_URL."""
+    from xfer_assets.defs.worker import work
+    from xfer_assets.store import Store
+
+    work(Store())

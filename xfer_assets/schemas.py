@@ -156,6 +156,45 @@ class Evaluations(Counts, Arm):
     model: str = pa.Field(description="The model's asset and fingerprint: its folder under `artifacts`.")
 
 
+class Totals(Arm):
+    """One row for each arm and seed, with its sums over the test set."""
+
+    seed: int
+    volumes: str = pa.Field(description="The source's and the target's, as the study asks for them.")
+    scores: str = pa.Field(description="The artifact that has each utterance's errors.")
+    test_set: str = pa.Field(description="A hash of its recordings and references.")
+    test_utterances: int = pa.Field(ge=1)
+    words: int = pa.Field(ge=1)
+    word_errors: int = pa.Field(ge=0)
+    characters: int = pa.Field(ge=1)
+    character_errors: int = pa.Field(ge=0)
+
+
+class Snapshots(Totals):
+    """The totals of each time that a study's results changed."""
+
+    snapshot: int = pa.Field(ge=1)
+    recorded_at: str
+
+
+class ScoreHistory(Table):
+    """One row for each snapshot and arm, over its seeds."""
+
+    snapshot: int = pa.Field(ge=1)
+    recorded_at: str
+    experiment: str
+    target: str
+    source: str = pa.Field(nullable=True)
+    volumes: str
+    target_hours: float = pa.Field(ge=0)
+    seeds: int = pa.Field(ge=1)
+    test_set: str
+    test_utterances: int = pa.Field(ge=1)
+    wer: float = pa.Field(ge=0)
+    cer: float = pa.Field(ge=0)
+    wer_change: float = pa.Field(nullable=True, description="Since the last snapshot with the same test set.")
+
+
 class Rates(Arm):
     wer: float = pa.Field(ge=0, description="Per cent, on the test set. It can exceed 100.")
     cer: float = pa.Field(ge=0)

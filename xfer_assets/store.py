@@ -36,9 +36,10 @@ def write_json(path: Path, content: Json) -> None:
 
 
 def read_json(path: Path) -> Json | None:
-    if not path.exists():
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+    except (FileNotFoundError, NotADirectoryError):
         return None
-    content = json.loads(path.read_text(encoding="utf-8"))
     require_known_format(content.pop("format_version"), path)
     return content
 
@@ -46,6 +47,8 @@ def read_json(path: Path) -> Json | None:
 @dataclass(frozen=True)
 class Artifact:
     folder: Path
+    is_held: bool = False
+    """A model that was trained before the latest data, and is still evaluated."""
 
     @property
     def fingerprint(self) -> str:
@@ -78,6 +81,7 @@ class Store:
         self.audio = AudioStore(self.home / "audio", self.home / "cache" / "clips.sqlite")
         self.hub_notes = self.home / "hub"
         self.artifacts = self.home / "artifacts"
+        self.locks = self.home / "locks"
         self.workspaces = self.home / "checkpoints"
         self.cache = self.home / "cache"
         self.digest_cache = self.cache / "digests.sqlite"
@@ -129,15 +133,41 @@ class Store:
         """Other split settings start another ledger, and leave the old one to go back to."""
         return self.home / "studies" / study / "ledgers" / f"{language}-{digest(settings)[:8]}.parquet"
 
-    def _record_path(self, study: str, asset: str, partition: str | None) -> Path:
-        return self.home / "studies" / study / "partitions" / asset / f"{digest(partition)}.json"
+    def _note(self, study: str, kind: str, asset: str, partition: str | None) -> Path:
+        return self.home / "studies" / study / kind / asset / f"{digest(partition)}.json"
 
     def record(self, study: str, asset: str, partition: str | None, content: Json) -> None:
-        """Note what a partition was last materialized as."""
-        write_json(self._record_path(study, asset, partition), {"partition": partition} | content)
+        """Note what a partition was last materialized as, and keep the parents of what it was before."""
+        if (old := self.recorded(study, asset, partition)) and old["fingerprint"] != content["fingerprint"]:
+            write_json(self.home / "studies" / study / "lineage" / f"{old['fingerprint']}.json", old)
+        write_json(self._note(study, "partitions", asset, partition), {"partition": partition} | content)
+        self._note(study, "attempts", asset, partition).unlink(missing_ok=True)
 
     def recorded(self, study: str, asset: str, partition: str | None) -> Json | None:
-        return read_json(self._record_path(study, asset, partition))
+        return read_json(self._note(study, "partitions", asset, partition))
+
+    def lineage(self, study: str) -> Callable[[str], list[str]]:
+        """For an artifact's name, those of the artifacts that it was made from."""
+        present = {record["fingerprint"]: record for record in self.records(study)}
+
+        def parents_of(name: str) -> list[str]:
+            past = self.home / "studies" / study / "lineage" / f"{(fingerprint := name.partition('/')[2])}.json"
+            return (present.get(fingerprint) or read_json(past) or {}).get("parents", [])
+
+        return parents_of
+
+    def note_attempts(self, study: str, asset: str, partition: str | None, content: Json) -> None:
+        write_json(self._note(study, "attempts", asset, partition), content)
+
+    def attempts(self, study: str, asset: str, partition: str | None) -> Json:
+        """Since the partition was last materialized: how many there were at one fingerprint, and the last error."""
+        return read_json(self._note(study, "attempts", asset, partition)) or {}
+
+    def history(self, study: str) -> Path:
+        return self.home / "studies" / study / "history"
+
+    def snapshots(self, study: str) -> list[Path]:
+        return sorted(self.history(study).glob("*.parquet"))
 
     def remember_study(self, study: str, path: Path) -> None:
         self.create()
@@ -147,7 +177,7 @@ class Store:
         return list(filter(None, map(read_json, (self.home / "studies" / study).glob("partitions/*/*.json"))))
 
     def forget_study(self, study: str) -> None:
-        """All but its ledgers."""
+        """All but its ledgers and its history."""
         shutil.rmtree(self.home / "studies" / study / "partitions", ignore_errors=True)
         (self.home / "studies" / study / "file.json").unlink(missing_ok=True)
 

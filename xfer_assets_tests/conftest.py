@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -6,10 +7,10 @@ import torch
 from hypothesis import settings
 
 from xfer_assets.asr.checkpoints import fetch_model
-from xfer_assets.defs.marts import parsed_project
+from xfer_assets.dbt_project import parsed_project
 from xfer_assets.store import Store
 from xfer_assets_tests import small_models
-from xfer_assets_tests.making import write_tones
+from xfer_assets_tests.making import EXPERIMENT, add_clips, write_study, write_tones, xfer
 
 # The tests run in two processes, and threads that wait for a busy core slow both many times over.
 torch.set_num_threads(1)
@@ -67,3 +68,23 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("XFER_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("XFER_STUDIES", raising=False)
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def first_run(tmp_path_factory, small_whisper, dbt_cache):
+    folder = tmp_path_factory.mktemp("it's a study")
+    for language in ("kin", "swh", "lin"):
+        add_clips(folder / language, range(40))
+    shutil.copytree(small_whisper, folder / "model")
+    shutil.copytree(dbt_cache, folder / "home" / "cache" / "dbt")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XFER_HOME", str(folder / "home"))
+        study = write_study(folder, experiments=[EXPERIMENT])
+        return folder, xfer("plan", study), xfer("run", study), xfer("run", study)
+
+
+@pytest.fixture
+def study(first_run, tmp_path):
+    """The finished study, moved with its data, model and store to another folder."""
+    shutil.copytree(first_run[0], tmp_path, dirs_exist_ok=True)
+    return tmp_path / "study.yaml"

@@ -22,6 +22,8 @@ from xfer_assets.cli import main
 from xfer_assets.corpus.formats import read_corpus
 from xfer_assets.corpus.ingest import ingest
 from xfer_assets.corpus.listing import list_content
+from xfer_assets.parquet import read_table
+from xfer_assets.store import Store
 from xfer_assets.study.reading import Reading
 from xfer_assets.study.training import Training
 
@@ -123,9 +125,9 @@ def write_tones(path, text):
     return Clip(path, len(sound) / 16_000, text)
 
 
-def inspect_failing(*arguments):
-    """`inspect` gives its findings even for a corpus that a study would refuse."""
-    result = CliRunner().invoke(main, ["inspect", *map(str, arguments), "--json"], catch_exceptions=False)
+def xfer_failing(*arguments):
+    """For a command that fails, and still gives what it has."""
+    result = CliRunner().invoke(main, [*map(str, arguments), "--json"], catch_exceptions=False)
     assert result.exit_code == 1
     return json.loads(result.stdout), result.stderr
 
@@ -135,3 +137,26 @@ def read(corpus, store=None, **settings):
     reading = Reading(**settings)
     kept, dropped = ingest(list_content(read_corpus(corpus, reading), reading=reading), store)
     return kept, dict(zip(dropped["utterance_id"], dropped["reason"], strict=True))
+
+
+EXPERIMENT = {
+    "model": "model",
+    "sources": ["swh"],
+    "source_hours": [0.001],
+    "target_hours": [0, 0.002],
+    "training": {"epochs": 1, "learning_rate": 0.002, "batch_size": 2},
+}
+
+
+def artifact(asset, partition, kind=None):
+    store = Store()
+    return store.find(kind or asset, store.recorded("trial", asset, partition)["fingerprint"])
+
+
+def folders(home, kind):
+    return {path.name for path in (home / "artifacts" / kind).iterdir() if path.is_dir()}
+
+
+def speaker_in(split, language="kin"):
+    kept = read_table(artifact("split", language).folder / "utterances.parquet")
+    return kept.loc[kept["split"] == split, "speaker"].iloc[0]

@@ -4,9 +4,11 @@ from collections import Counter
 from pathlib import Path
 
 import dagster as dg
+from dagster._core.execution.asset_backfill import AssetBackfillData
 
 from xfer_assets.defs.assets import step_assets
 from xfer_assets.defs.keys import asset_key
+from xfer_assets.digests import digest
 from xfer_assets.steps.marts import MARTS
 from xfer_assets.store import Store
 from xfer_assets.study.loading import load_study
@@ -82,7 +84,36 @@ def test_dagster_maps_partitions_exactly_as_the_plan_does(tmp_path):
                     node.partitions_def.subset_with_partition_keys([step.partition]), node.partitions_def, partitions
                 )
                 mapped |= {f"{key.path[-1]} {name}" for name in upstream.partitions_subset.get_partition_keys()}
-        assert mapped == {parent.label for parent in step.parents if parent.partition}
+        assert {each.label for each in step.parents if each.partition} <= mapped <= ancestors(step)
+
+
+def ancestors(step):
+    parents = [parent for parent in step.parents if parent.partition]
+    return {label for parent in parents for label in (parent.label, *ancestors(parent))}
+
+
+def test_a_backfill_targets_what_the_plan_says_in_whichever_order_dagster_searches(tmp_path, monkeypatch):
+    plan = Plan(load_study(write_study(tmp_path, experiments=[GRID | {"control": True, "seeds": 0}, RANKED])))
+    graph = dg.Definitions(assets=step_assets(plan, Store())).resolve_asset_graph()
+    steps = [step for step in plan.steps if step.partition]
+
+    def targets(assets, partitions):
+        keys = [asset_key(plan, asset) for asset in assets]
+        data = AssetBackfillData.from_asset_partitions(graph, partitions, keys, None, 0, partitions is None)
+        found = data.target_subset.iterate_asset_partitions()
+        return {f"{each.asset_key.path[-1]} {each.partition_key}" for each in found if each.partition_key}
+
+    assert targets({step.asset for step in steps}, None) == {step.label for step in steps}
+    children, above = type(graph.get(asset_key(plan, "split"))).child_keys, {step: ancestors(step) for step in steps}
+    for seed, start in enumerate(
+        step for step in steps * 2 if step.asset in ("corpus", "split", "base_model", "auxiliary_model")
+    ):
+        # The order is otherwise that of a set, which changes with PYTHONHASHSEED.
+        shuffled = lambda node, seed=seed: sorted(children.fget(node), key=lambda key: digest([seed, key.path]))  # noqa: E731
+        monkeypatch.setattr(type(graph.get(asset_key(plan, "split"))), "child_keys", property(shuffled))
+        below = {step.asset for step in steps if any(label.startswith(f"{start.asset} ") for label in above[step])}
+        expected = {start.label, *(step.label for step in steps if start.label in above[step])}
+        assert targets({start.asset, *below}, [start.partition]) == expected
 
 
 def test_the_asset_graph(tmp_path, monkeypatch, home, dbt_cache):
@@ -91,11 +122,23 @@ def test_the_asset_graph(tmp_path, monkeypatch, home, dbt_cache):
     (home / "cache").mkdir(parents=True)
     (home / "cache" / "dbt").symlink_to(dbt_cache)
     monkeypatch.setenv("XFER_STUDIES", str(write_study(tmp_path, experiments=[GRID, RANKED], name="my-study")))
+    plan = Plan(load_study(tmp_path / "study.yaml"))
     dg.Definitions.validate_loadable(defs())
     nodes = list(defs().resolve_asset_graph().asset_nodes)
     assert {node.key.path[0] for node in nodes} == {"my-study"}
     assert all(node.description for node in nodes)
-    assert {node.key.path[1]: {key.path[1] for key in node.parent_keys} for node in nodes} == {
+    parents = {node.key.path[1]: {key.path[1] for key in node.parent_keys} for node in nodes}
+    # Where several paths meet, an asset also has shortcuts from further up.
+    assert parents["scores"] == {"transcripts", "split", "corpus"}
+    for asset in (
+        "ranking",
+        "ranked_source",
+        "scores",
+        "transcripts",
+        *(name for name in parents if "y_model" in name or name == "target_model"),
+    ):
+        parents[asset] &= {parent.asset for step in plan.steps if step.asset == asset for parent in step.parents}
+    assert parents == {
         "study": set(),
         "encoder": {"study"},
         "speech_sample": {"split"},
@@ -127,6 +170,7 @@ def test_the_asset_graph(tmp_path, monkeypatch, home, dbt_cache):
         "wer_by_volume": {"results"},
         "wer_by_source": {"leaderboard"},
         "speaker_errors": {"evaluations"},
+        "score_history": {"evaluations"},
         "comparisons": {"evaluations", *MARTS},
         "correlations": {"ranking", *MARTS},
         "report": {"comparisons", "correlations", "split", *MARTS},

@@ -10,7 +10,7 @@ from xfer_assets.corpus.formats import read_corpus
 from xfer_assets.corpus.ingest import ingest
 from xfer_assets.corpus.listing import list_content
 from xfer_assets.errors import XferError
-from xfer_assets_tests.making import inspect_failing, write_noise, xfer, xfer_error
+from xfer_assets_tests.making import write_noise, xfer, xfer_error, xfer_failing
 
 CLEAN = 'file_name,transcription,speaker_id\nclips/a.wav,"ẹ̀kọ́, ""ni""",007\nclips/b.wav,NA,null\n'
 ROWS = [["clips/a.wav", 'ẹ̀kọ́, "ni"', "007"], ["clips/b.wav", "NA", "null"]]
@@ -93,7 +93,7 @@ def test_every_row_is_kept_or_rejected_with_its_reason(tmp_path, home):
     (corpus / "broken.wav").write_bytes(b"RIFF nonsense")
     names = ["good", "long", "short", "twin", "broken", "absent"]
     (corpus / "metadata.csv").write_text("file_name,text\nmute.wav,...\n" + "".join(f"{n}.wav,{n}\n" for n in names))
-    facts, error = inspect_failing(corpus)
+    facts, error = xfer_failing("inspect", corpus)
     assert "Only 1 of 7 utterances can be used" in error and "1 missing_audio (such as absent.wav)" in error
     assert (facts["utterances"], facts["hours"], facts["speakers"]) == (1, pytest.approx(0.0005), 0)
     assert {row["utterance_id"]: row["reason"] for row in facts["rejections"]} == {

@@ -1,16 +1,17 @@
 import dagster as dg
 import pandas as pd
 import pytest
-from dagster_dbt.errors import DagsterDbtCliRuntimeError
 
 from xfer_assets import schemas
-from xfer_assets.defs.marts import build_project
+from xfer_assets.dbt_project import build_project, copy_project
 from xfer_assets.defs.metadata import preview
+from xfer_assets.errors import XferError
 from xfer_assets.parquet import read_table, write_table
 from xfer_assets.report.answer import answers
 from xfer_assets.stats.comparison import System
 from xfer_assets.stats.design import Arm, compare_arms
-from xfer_assets.steps.marts import MARTS, copy_project
+from xfer_assets.steps.marts import MARTS
+from xfer_assets.store import Store
 
 # Word errors in (validation, a short test utterance, a long one), for seeds 0 and 1.
 ERRORS = {None: [(5, 2, 8), (5, 2, 10)], "swh": [(4, 2, 6), (2, 2, 8)], "yor": [(6, 0, 1), (6, 0, 1)]}
@@ -34,7 +35,18 @@ def evaluations():
 def build(table, folder, dbt_cache):
     copy_project(folder)
     write_table(table, schemas.Evaluations, folder / "evaluations.parquet")
-    build_project(folder, next(dbt_cache.glob("*/target")))
+    # The baseline, before and after its test set changed, and after it changed back.
+    totals = {"volumes": "1h", "scores": "", "test_utterances": 2, "words": 10, "characters": 50, "character_errors": 0}
+    snapshots = (
+        table[:1]
+        .assign(**totals, recorded_at="")
+        .drop(columns="word_errors")
+        .merge(
+            pd.DataFrame({"snapshot": [1, 2, 3, 4], "test_set": list("aaba"), "word_errors": [5, 4, 1, 6]}), how="cross"
+        )
+    )
+    write_table(snapshots, schemas.Snapshots, folder / "snapshots.parquet")
+    build_project(folder, Store(dbt_cache.parents[1]))
     return {name: read_table(folder / f"{name}.parquet") for name in MARTS}
 
 
@@ -54,6 +66,8 @@ def test_marts_match_figures_worked_out_on_paper(tmp_path, dbt_cache):
         ["s18", 1, 18, 50],
     ]
 
+    assert marts["score_history"]["wer_change"].fillna(99).tolist() == [99, -10, 99, 20]
+
     # Yoruba is by far the best on test, which must not count.
     test = evaluations().query("split == 'test'").fillna("")
     arms = {
@@ -72,7 +86,7 @@ def test_marts_match_figures_worked_out_on_paper(tmp_path, dbt_cache):
 
 
 def test_unequal_test_sets_fail_a_dbt_test(tmp_path, dbt_cache):
-    with pytest.raises(DagsterDbtCliRuntimeError, match="one_test_set_size_for_each_target"):
+    with pytest.raises(XferError, match="one_test_set_size_for_each_target"):
         build(evaluations()[:-1], tmp_path, dbt_cache)
 
 

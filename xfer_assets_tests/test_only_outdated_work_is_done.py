@@ -1,16 +1,13 @@
 """Whole studies through the command line, on a Whisper small enough to train in an instant."""
 
 import json
-import re
 import shutil
 import signal
 from pathlib import Path
 
 import dagster as dg
 import jiwer
-import pandas as pd
 import pytest
-from safetensors.torch import load_file
 
 from xfer_assets.corpus.text import normalise
 from xfer_assets.defs.assets import step_assets
@@ -19,45 +16,15 @@ from xfer_assets.parquet import read_table
 from xfer_assets.store import Store
 from xfer_assets.study.loading import load_study
 from xfer_assets.study.plan import Plan
-from xfer_assets.study.training import Training
-from xfer_assets_tests.making import add_clips, write_study, xfer, xfer_error
-
-EXPERIMENT = {
-    "model": "model",
-    "sources": ["swh"],
-    "source_hours": [0.001],
-    "target_hours": [0, 0.002],
-    "training": {"epochs": 1, "learning_rate": 0.002, "batch_size": 2},
-}
-
-
-@pytest.fixture(scope="module")
-def first_run(tmp_path_factory, small_whisper, dbt_cache):
-    folder = tmp_path_factory.mktemp("it's a study")
-    for language in ("kin", "swh", "lin"):
-        add_clips(folder / language, range(40))
-    shutil.copytree(small_whisper, folder / "model")
-    shutil.copytree(dbt_cache, folder / "home" / "cache" / "dbt")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XFER_HOME", str(folder / "home"))
-        study = write_study(folder, experiments=[EXPERIMENT])
-        return folder, xfer("plan", study), xfer("run", study), xfer("run", study)
-
-
-@pytest.fixture
-def study(first_run, tmp_path):
-    """The finished study, moved with its data, model and store to another folder."""
-    shutil.copytree(first_run[0], tmp_path, dirs_exist_ok=True)
-    return tmp_path / "study.yaml"
-
-
-def artifact(asset, partition, kind=None):
-    store = Store()
-    return store.find(kind or asset, store.recorded("trial", asset, partition)["fingerprint"])
-
-
-def folders(home, kind):
-    return {path.name for path in (home / "artifacts" / kind).iterdir() if path.is_dir()}
+from xfer_assets_tests.making import (
+    EXPERIMENT,
+    add_clips,
+    artifact,
+    folders,
+    write_study,
+    xfer,
+    xfer_error,
+)
 
 
 def test_the_first_run_does_what_was_planned_and_the_second_does_nothing(first_run):
@@ -193,96 +160,6 @@ def test_ctrl_c_ends_quietly_and_publishes_nothing(study, home, monkeypatch):
     write_study(study.parent, experiments=[EXPERIMENT | {"seeds": [1]}])
     assert xfer_error("run", study).endswith("Aborted!\n")
     assert len(folders(home, "model")) == 3
-
-
-def test_the_control_takes_the_steps_of_both_stages_and_lora_stores_adapters(study):
-    write_study(study.parent, experiments=[EXPERIMENT | {"control": True, "method": "lora", "target_hours": 0.002}])
-    outcome = xfer("run", study)
-    assert [row["source"] for row in outcome["results"]] == [None, "control:swh", "swh"]
-    source = artifact("auxiliary_model", "full/swh@0.001h/seed0", "model")
-    target = artifact("target_model", "full/swh@0.001h/0.002h/seed0", "model")
-    control = artifact("control_model", "full/swh@0.001h/0.002h/seed0/control", "model")
-    assert [each.facts["steps"] for each in (source, target, control)] == [4, 8, 12]
-    assert [path.name for path in target.folder.glob("model/*.safetensors")] == ["adapter_model.safetensors"]
-    assert read_table(control.folder / "utterances.parquet").equals(read_table(target.folder / "utterances.parquet"))
-    assert [row["comparison"] for row in outcome["comparisons"]].count("source against control") == 1
-
-    xfer("export", study, study.parent / "out")
-    merged, start = (load_file(study.parent / name / "model.safetensors") for name in ("out", "model"))
-    assert merged.keys() == start.keys()
-    assert {name.split(".")[-2] for name in merged if not merged[name].equal(start[name])} == set(
-        Training().lora_modules
-    )
-    assert "not empty" in xfer_error("export", study, study.parent / "out")
-    add_clips(study.parent / "kin", [100])
-    assert "not up to date (corpus kin" in xfer_error("export", study, study.parent / "other")
-
-
-def test_a_transcript_stays_text_in_html_csv_and_latex(study):
-    table, nasty = study.parent / "kin" / "metadata.csv", "=1+1 <script>alert(1)</script> 5% \\input{x}"
-    rows = pd.read_csv(table)
-    test = read_table(artifact("split", "kin").folder / "utterances.parquet").query("split == 'test'")
-    rows.loc[rows["file_name"].isin(test["utterance_id"]), "transcription"] = nasty
-    pd.concat([rows, pd.DataFrame([["<b>gone.wav", nasty, ""]], columns=rows.columns)]).to_csv(table, index=False)
-    report = Path(xfer("run", study)["report"])
-    html = report.read_text()
-    assert "=1+1 &lt;script&gt;alert(1)" in html and "<script" not in html and "<b>" not in html
-    assert not re.search(r"(src|href)=\"(?!data:|tables/)", html)
-    assert set(pd.read_csv(report.parent / "tables" / "test_transcripts.csv")["reference"]) == {f"'{nasty}"}
-    latex = (report.parent / "tables" / "test_transcripts.tex").read_text()
-    assert r"=1+1 \textless{}script\textgreater{}" in latex and r"5\% \textbackslash{}input\{x\}" in latex
-    assert (report.parent / "figures" / "wer_against_hours_1.pdf").read_bytes().startswith(b"%PDF")
-
-
-def test_a_diverged_model_fails_its_check_and_is_no_result(study, home):
-    write_study(study.parent, experiments=[EXPERIMENT | {"training": {"epochs": 1, "learning_rate": 1e6}}])
-    assert "Training diverged" in xfer_error("run", study)
-    assert len(folders(home, "model")) == 3
-    with dg.DagsterInstance.from_config(str(home / "dagster")) as instance:
-        key = dg.AssetCheckKey(dg.AssetKey(["trial", "target_model"]), "learned")
-        history = instance.event_log_storage.get_asset_check_execution_history(key, 9)
-        assert [each.status.value for each in history] == ["FAILED", "SUCCEEDED", "SUCCEEDED"]
-        assert (
-            "data:image/png"
-            in instance.get_latest_materialization_event(key.asset_key).asset_materialization.metadata["curves"].value
-        )
-
-
-def test_the_estimate_grows_with_the_work_and_needs_no_stored_data(first_run, study, monkeypatch):
-    monkeypatch.setattr("xfer_assets.asr.hardware.operations_per_second", lambda _: 1e9)
-    assert xfer("plan", study)["estimate"]["seconds"] == 0
-
-    def cost(model="openai/whisper-large-v3", **changes):
-        write_study(study.parent, experiments=[EXPERIMENT | {"model": model, "sources": ["lin"]} | changes])
-        return xfer("plan", study)["estimate"]
-
-    assert cost()["bytes"] == pytest.approx((3 + 4) * 4 * 1.55e9, rel=0.02)
-    assert cost(method="lora")["bytes"] < cost()["bytes"] / 30
-    assert cost(seeds=[0, 1])["seconds"] > 1.5 * cost(target_hours=0.002)["seconds"]
-    assert cost("someone/unknown")["not_counted"] == ["someone/unknown"]
-
-
-def test_clean_shows_and_then_removes_only_what_no_study_needs(study, home):
-    assert xfer("clean")["unneeded"] == []
-    write_study(study.parent, ["kin"], [EXPERIMENT | {"sources": []}])
-    xfer("run", study)
-    shown = xfer("clean")
-    kinds = [each["kind"] for each in shown["unneeded"]]
-    assert (kinds.count("model"), kinds.count("audio"), shown["removed"], len(folders(home, "model"))) == (2, 40, 0, 3)
-    with Store().shared():
-        assert "A study is running" in xfer_error("clean", "--yes")
-    assert xfer("clean", "--yes")["removed"] == len(kinds)
-    assert (len(folders(home, "model")), xfer("plan", study)["outdated"]) == (1, 0)
-    assert len(list(home.glob("audio/*/*"))) == 40
-
-
-def test_a_study_whose_file_is_out_of_reach_keeps_everything_until_it_is_forgotten(study, home):
-    Store().remember_study("trial", study)
-    study.unlink()
-    assert xfer("clean", "--yes")["removed"] == 0
-    xfer("clean", "--yes", "--forget", "trial")
-    assert not folders(home, "model") and not list(home.glob("audio/*/*"))
-    assert len(list(home.glob("studies/trial/ledgers/*.parquet"))) == 2
 
 
 def test_a_fingerprint_does_not_change_with_keys_that_a_model_does_not_use(study):

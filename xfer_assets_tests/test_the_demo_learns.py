@@ -1,14 +1,9 @@
 import json
 import os
-import socket
 import subprocess
-import sys
-import time
-import urllib.request
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 import soundfile
 import soxr
@@ -21,8 +16,8 @@ from xfer_assets.parquet import read_table
 from xfer_assets.stats.error_counts import cer, count_errors
 from xfer_assets.store import Store
 from xfer_assets_tests.making import xfer, xfer_error
+from xfer_assets_tests.serving import XFER, graphql, ui
 
-XFER = Path(sys.executable).with_name("xfer")
 ASSETS = "{ assetNodes { assetKey { path } partitionStats { numMaterialized } assetMaterializations { runId } } }"
 
 
@@ -45,33 +40,12 @@ def test_the_related_source_ranks_first(demo):
     assert demo[1]["ranking"] == ["swh", "deu"]
 
 
-def served_assets(port):
-    request = urllib.request.Request(
-        f"http://127.0.0.1:{port}/graphql", json.dumps({"query": ASSETS}).encode(), {"Content-Type": "application/json"}
-    )
-    try:
-        with urllib.request.urlopen(request, timeout=60) as response:
-            return {"/".join(node["assetKey"]["path"]): node for node in json.load(response)["data"]["assetNodes"]}
-    except OSError:
-        return {}
-
-
 def test_the_ui_shows_the_run_on_loopback_only(demo, tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    server = psutil.Popen([XFER, "ui", "--port", str(port)], cwd=tmp_path, env=demo[0])
-    try:
-        deadline = time.monotonic() + 180
-        while not (assets := served_assets(port)):
-            assert server.poll() is None and time.monotonic() < deadline
-            time.sleep(1)
+    with ui(cwd=tmp_path, env=demo[0]) as (port, server):
+        assets = {"/".join(node["assetKey"]["path"]): node for node in graphql(port, ASSETS)["assetNodes"]}
         connections = [each for child in server.children(recursive=True) for each in child.net_connections()]
-    finally:
-        server.terminate()
-        server.wait(60)
     assert assets["demo/target_model"]["partitionStats"] == {"numMaterialized": 3}
-    assert len(assets) == 29 and all(node["assetMaterializations"] for node in assets.values())
+    assert len(assets) == 30 and all(node["assetMaterializations"] for node in assets.values())
     assert {each.laddr.ip for each in connections if each.status == "LISTEN"} == {"127.0.0.1"}
 
 

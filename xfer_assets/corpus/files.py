@@ -52,6 +52,10 @@ class Folder:
                 )
         return sorted(found)
 
+    @property
+    def every_file(self) -> list[str]:
+        return [f"{folder}{os.sep}{name}" for folder, name in self._everything]
+
     def ending_in(self, *endings: str) -> list[Path]:
         """At any depth."""
         if self.file:

@@ -172,6 +172,6 @@ def read_rows(path: Path, columns: Columns, required: Sequence[str], extra_cells
 
 def seconds(cell: str, where: object) -> float:
     """From `1.5`, `1,5` or `00:01:02.5`."""
-    if not re.fullmatch(r"(\d{1,9}:){0,2}(\d{1,9}([.,]\d*)?|[.,]\d+)([eE]-\d+)?", cell):
+    if not re.fullmatch(r"(\d{1,9}:){0,2}(\d{1,9}([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?", cell):
         raise XferError(f"{where}: '{cell}' is not a time in seconds, such as 62.5 or 00:01:02.5.")
     return sum(float(part) * 60**power for power, part in enumerate(reversed(cell.replace(",", ".").split(":"))))

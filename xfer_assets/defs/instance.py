@@ -1,11 +1,44 @@
-"""The Dagster instance that `xfer run` and `xfer ui` share."""
+"""The Dagster instance that `xfer run`, `xfer ui` and the workers share."""
 
+import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from xfer_assets.atomic import publish_folder
+import yaml
+
+from xfer_assets.atomic import publish_folder, replacing
+from xfer_assets.digests import file_digest
+from xfer_assets.errors import XferError
 from xfer_assets.shipped import shipped
 from xfer_assets.store import Store
+
+if TYPE_CHECKING:
+    import dagster as dg
+
+POOL = "device"
+POSTGRES, REDIS = "XFER_POSTGRES_URL", "XFER_REDIS_URL"
+# Of the settings that earlier releases wrote. A file that its owner has edited is left alone.
+_SUPERSEDED = ("693d1f2b341bd66963d5bdda0e19302d",)
+
+
+def is_cluster() -> bool:
+    if bool(os.environ.get(POSTGRES)) != bool(os.environ.get(REDIS)):
+        raise XferError(f"For several machines, set both {POSTGRES} and {REDIS}.")
+    return bool(os.environ.get(POSTGRES))
+
+
+def _cluster_settings() -> dict[str, Any]:
+    """The addresses may hold passwords, so the file only names their variables."""
+    settings = yaml.safe_load(shipped("dagster.yaml").read_bytes())
+    # Each worker takes one run at a time.
+    settings["concurrency"] = {"runs": {"max_concurrent_runs": 64}}
+    launcher = {"broker": {"env": REDIS}, "backend": {"env": REDIS}, "default_queue": "dagster"}
+    return settings | {
+        "storage": {"postgres": {"postgres_url": {"env": POSTGRES}}},
+        "run_launcher": {"module": "dagster_celery.launcher", "class": "CeleryRunLauncher", "config": launcher},
+    }
 
 
 def instance_folder(store: Store) -> Path:
@@ -14,11 +47,25 @@ def instance_folder(store: Store) -> Path:
     def create(folder: Path) -> None:
         import dagster as dg
 
-        shutil.copyfile(shipped("dagster.yaml"), folder / "dagster.yaml")
+        if is_cluster():
+            (folder / "dagster.yaml").write_text(yaml.safe_dump(_cluster_settings()))
+        else:
+            shutil.copyfile(shipped("dagster.yaml"), folder / "dagster.yaml")
         with dg.DagsterInstance.from_config(str(folder)) as instance:
             instance.all_asset_keys()
             instance.all_instigator_state()
 
+    if is_cluster() and not find_spec("dagster_celery"):
+        raise XferError("Several machines need xfer's `cluster` extra: pip install '.[cluster]'.")
     store.create()
-    publish_folder(store.home / "dagster", create)
-    return store.home / "dagster"
+    publish_folder(folder := store.home / ("dagster-cluster" if is_cluster() else "dagster"), create)
+    if file_digest(folder / "dagster.yaml") in _SUPERSEDED:
+        with replacing(folder / "dagster.yaml") as partial:
+            shutil.copyfile(shipped("dagster.yaml"), partial)
+    return folder
+
+
+def open_instance(store: Store) -> "dg.DagsterInstance":
+    import dagster as dg
+
+    return dg.DagsterInstance.from_config(str(instance_folder(store)))

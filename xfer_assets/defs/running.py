@@ -3,13 +3,15 @@
 import io
 import time
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from xfer_assets.defs.instance import instance_folder
+from xfer_assets.defs.instance import open_instance
+from xfer_assets.defs.liveness import PROCESS_TAG, ended_processes, fail_dead_runs, process_name, sign_off
+from xfer_assets.defs.tags import label_in, run_tags
 from xfer_assets.errors import XferError
 from xfer_assets.progress import progress_bar, report_progress
 from xfer_assets.steps.models import TrainingStep
@@ -31,6 +33,11 @@ class Outcome:
     artifacts: dict[Step, Artifact]
     materialized: list[Step] = field(default_factory=list)
     trained: list[Step] = field(default_factory=list)
+    failures: dict[Step, str] = field(default_factory=dict)
+
+    def require_success(self) -> None:
+        if self.failures:
+            raise XferError("\n".join(f"{step.label}: {error}" for step, error in self.failures.items()))
 
 
 @dataclass
@@ -42,9 +49,16 @@ class _Launcher:
 
     @cached_property
     def _instance(self) -> "dg.DagsterInstance":
-        import dagster as dg
+        return open_instance(self.store)
 
-        return dg.DagsterInstance.from_config(str(instance_folder(self.store)))
+    @cached_property
+    def _cut_short(self) -> set[str | None]:
+        dead = fail_dead_runs(self._instance, self.store) if any(ended_processes(self.store)) else []
+        return {label_in(self.plan, run.tags) for run in dead}
+
+    def was_cut_short(self, step: Step) -> bool:
+        """A killed run may have stored its artifact, and not yet have told Dagster."""
+        return step.label in self._cut_short
 
     @cached_property
     def _assets(self) -> "list[dg.AssetsDefinition]":
@@ -73,42 +87,63 @@ class _Launcher:
                     partition_key=step.partition,
                     instance=self._instance,
                     run_config=_QUIET,
-                    tags={"xfer/asset": f"{self.plan.study.name}/{step.asset}"},
+                    tags=run_tags(self.plan, step)
+                    | {PROCESS_TAG: process_name(self.store), "dagster/max_retries": "0"},
                 )
             except DagsterExecutionInterruptedError:
                 raise KeyboardInterrupt from None
         return not result.get_asset_materialization_events()[0].materialization.metadata["reused"].value
 
 
-def bring_up_to_date(plan: Plan, steps: Sequence[Step], store: Store) -> Outcome:
+def _is_full_disk(error: BaseException) -> bool:
+    """Each library has its own error for it."""
+    is_full = any(words in str(error).lower() for words in ("no space left", "disk is full", "quota exceeded"))
+    return is_full or bool((cause := error.__cause__ or error.__context__) and _is_full_disk(cause))
+
+
+def _update(step: Step, freshness: Freshness, launcher: _Launcher, outcome: Outcome, may_train: bool) -> None:
+    # An error here will come again in the run, where it is recorded.
+    with suppress(XferError):
+        status = freshness.status(step)
+        is_training = isinstance(step, TrainingStep) and not status.is_stored
+        if status.is_waiting or (is_training and not may_train) or not (launcher.was_cut_short(step) or status.reason):
+            return
+    began = time.perf_counter()
+    try:
+        was_built = launcher.materialize(step)
+        freshness.artifacts.pop(step, None)
+        freshness.require(step)
+    except Exception as error:
+        if _is_full_disk(error):
+            raise XferError(
+                f"The disk is full, at {step.label}. Make room, perhaps with `xfer clean`, and run again."
+            ) from error
+        outcome.failures[step] = (
+            str(error) if isinstance(error, XferError) else f"{error!r} (`xfer ui` has the traceback)"
+        )
+        report_progress(f"{step.label} failed: {outcome.failures[step]}")
+        return
+    report_progress(f"{step.label}: " + (f"{time.perf_counter() - began:.1f} s" if was_built else "reused"))
+    outcome.materialized.append(step)
+    outcome.trained += [step] * (was_built and isinstance(step, TrainingStep))
+
+
+def bring_up_to_date(plan: Plan, steps: Sequence[Step], store: Store, may_train: bool = True) -> Outcome:
+    """A partition that fails stops only what depends on it."""
     freshness, launcher = Freshness(plan.study.name, store), _Launcher(plan, store)
     outcome = Outcome(freshness.artifacts)
-
-    def update(step: Step) -> bool:
-        """Whether it was trained."""
-        if freshness.status(step).reason is None:
-            return False
-        began = time.perf_counter()
-        try:
-            was_built = launcher.materialize(step)
-        except XferError as error:
-            raise XferError(f"{step.label}: {error}") from error
-        freshness.require(step)
-        report_progress(f"{step.label}: " + (f"{time.perf_counter() - began:.1f} s" if was_built else "reused"))
-        outcome.materialized.append(step)
-        return was_built and isinstance(step, TrainingStep)
-
     for _, group in groupby(steps, phase_of):
-        phase = list(group)
-        trainings = [step for step in phase if isinstance(step, TrainingStep)]
-        untrained = {step for step in trainings if not freshness.status(step).is_stored}
+        phase, untrained = list(group), set[Step]()
+        for step in phase:
+            with suppress(XferError):
+                if may_train and isinstance(step, TrainingStep) and not freshness.status(step).is_stored:
+                    untrained.add(step)
         with progress_bar("study", len(untrained), "model") as bar:
             for step in phase:
-                if update(step):
-                    outcome.trained.append(step)
-                if step in untrained:
-                    bar.update()
+                _update(step, freshness, launcher, outcome, may_train)
+                bar.update(step in untrained)
         # The report's phase is the training itself, and adds no data to check.
         if plan.report in steps and plan.report not in phase:
             require_feasible(plan, freshness.artifacts)
+    sign_off(store)
     return outcome

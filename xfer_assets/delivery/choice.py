@@ -22,9 +22,10 @@ def choose(plan: Plan, store: Store, experiment: str | None) -> Choice:
     if not plan.report:
         raise XferError("The study has no experiments, so it has no model.")
     freshness = Freshness(plan.study.name, store)
-    for step in plan.steps_to_run:
-        if not (status := freshness.status(step)).is_stored and step.is_input:
-            raise XferError(f"The study is not up to date ({step.label} {status.reason}). Use `xfer run` first.")
+    reasons = [(step, freshness.status(step).reason) for step in plan.steps_to_run if step.is_input]
+    if plan.report not in freshness.artifacts:
+        step, reason = next(each for each in reasons if each[0] not in freshness.artifacts)
+        raise XferError(f"The study is not up to date ({step.label} {reason}). Use `xfer run` first.")
     inputs = freshness.artifacts
     verdicts = {verdict["experiment"]: verdict for verdict in inputs[plan.report].facts["verdicts"]}
     if (experiment := experiment or next(iter(verdicts))) not in verdicts:

@@ -19,6 +19,8 @@ class Similarity(NamedTuple):
 
 class Findings(NamedTuple):
     settings: Json
+    gaps: Json
+    """The results that are `missing`, by cause, and the models that are `held`."""
     tables: dict[str, pd.DataFrame]
     data: dict[str, Json]
     """The facts of each language's split."""

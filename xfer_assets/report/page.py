@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 
 from xfer_assets.corpus.checks import describe_offences
 from xfer_assets.parquet import read_table
-from xfer_assets.report.answer import answers, chosen_arms
+from xfer_assets.report.answer import answers, chosen_arms, describe_gaps
 from xfer_assets.report.figures import heat_map, layer_curves
 from xfer_assets.report.findings import Findings
-from xfer_assets.report.page_tables import page_tables
-from xfer_assets.report.result_figures import similarity_against_wer, wer_against_hours
+from xfer_assets.report.page_tables import page_tables, recent_history
+from xfer_assets.report.result_figures import scores_over_time, similarity_against_wer, wer_against_hours
 from xfer_assets.report.summary import ARM
 from xfer_assets.report.table_files import as_text, write_csv, write_latex
 from xfer_assets.similarity.ranking import at_last_layer
@@ -34,6 +34,8 @@ MAX_ROWS_ON_PAGE = 400
 def _figures(findings: Findings) -> Iterator[tuple[str, Figure]]:
     """Each with the section that it belongs in."""
     yield "wer_against_hours", wer_against_hours(findings.tables["wer_by_volume"])
+    if findings.tables["score_history"]["snapshot"].nunique() > 1:
+        yield "history", scores_over_time(recent_history(findings.tables))
     for target, similarity in findings.similarity.items():
         pairs, last = similarity.every_pair, at_last_layer(similarity.to_target).dropna(subset="score")
         scores = last[last["measure"].isin(similarity.standings["measure"]) | (last["kind"] == PAPERS_MEASURE)]
@@ -115,10 +117,11 @@ def write_report(findings: Findings, page: Path) -> Json:
         settings=yaml.safe_dump(findings.settings, sort_keys=False, allow_unicode=True, default_flow_style=None),
         verdicts=verdicts,
         notes=notes,
+        warnings=describe_gaps(findings.gaps),
         failed_checks=failed,
         tables=tables,
         figures=_write_figures(findings, page.parent / FIGURES),
         examples=examples,
     )
     page.write_text(html, encoding="utf-8")
-    return {"verdicts": verdicts, "notes": notes}
+    return {"verdicts": verdicts, "notes": notes} | findings.gaps

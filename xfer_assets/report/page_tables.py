@@ -4,6 +4,7 @@ import math
 
 import pandas as pd
 
+from xfer_assets.report.answer import chosen_arms
 from xfer_assets.report.findings import Findings
 from xfer_assets.report.summary import ARM
 from xfer_assets.similarity.ranking import at_last_layer
@@ -56,6 +57,17 @@ def _similarity(findings: Findings) -> dict[str, pd.DataFrame]:
     }
 
 
+def recent_history(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Of each experiment's baseline and best source at its largest volume, as they are now."""
+    history = tables["score_history"].assign(source=tables["score_history"]["source"].fillna("(baseline)"))
+    now, best = history[history["snapshot"] == history["snapshot"].max()], chosen_arms(tables["leaderboard"])
+    best = pd.concat([best, best.assign(source=None)]).fillna({"source": "(baseline)"})
+    arms = now.assign(hours=now["target_hours"].round(6)).merge(
+        best.assign(hours=best["target_hours"].round(6)), on=["experiment", "source", "hours"]
+    )
+    return history.merge(arms[["experiment", "source", "volumes"]].drop_duplicates()).drop(columns=["target", "seeds"])
+
+
 def _versions(findings: Findings) -> pd.DataFrame:
     rows = [
         (name, ", ".join(sorted({each.get(name, "not recorded") for each in findings.versions})), version)
@@ -86,6 +98,7 @@ def page_tables(findings: Findings) -> dict[str, pd.DataFrame]:
         ],
         **_comparisons(tables["comparisons"]),
         **_similarity(findings),
+        "history": recent_history(tables),
         "data": pd.DataFrame(data),
         "dropped_by_reason": reasons.agg(
             utterances=("text", "size"), such_as=("utterance_id", "first"), its_text=("text", "first")

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import MaxNLocator
 
 from xfer_assets.schemas import CONTROL
 
@@ -52,4 +53,24 @@ def similarity_against_wer(arms: pd.DataFrame, scores: pd.DataFrame) -> Figure:
         axes.set_ylabel("test WER (%)", size=9)
         axes.margins(0.18)
         axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def scores_over_time(history: pd.DataFrame) -> Figure:
+    """A line joins only scores on one test set, and every other test set has a grey ground."""
+    experiments = history.groupby("experiment")
+    figure, panels = _panels(len(experiments), 2, (5.5, 3))
+    for axes, (name, rows) in zip(panels, experiments, strict=True):
+        sets = rows.groupby("snapshot")["test_set"].first()
+        stretches = (sets != sets.shift()).cumsum()
+        for index, ((source, volumes), arm) in enumerate(rows.groupby(["source", "volumes"])):
+            for part, (_, points) in enumerate(arm.groupby(arm["snapshot"].map(stretches))):
+                axes.plot(
+                    points["snapshot"], points["wer"], f"o-C{index}", label=None if part else f"{source} {volumes}"
+                )
+        for _, snapshots in list(stretches.groupby(stretches))[1::2]:
+            axes.axvspan(snapshots.index.min() - 0.5, snapshots.index.max() + 0.5, color="0.92", zorder=0)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set(xlabel="snapshot", ylabel="test WER (%)", title=name)
+        axes.legend(fontsize=8, frameon=False)
     return figure

@@ -1,5 +1,6 @@
 """A run's results, for the terminal and for `--json`."""
 
+from xfer_assets.report.answer import describe_gaps
 from xfer_assets.report.summary import results_table
 from xfer_assets.report.terminal import format_table, records
 from xfer_assets.steps.models import ModelStep
@@ -10,10 +11,9 @@ from xfer_assets.study.plan import Plan
 
 
 def describe_results(plan: Plan, artifacts: Inputs) -> tuple[Json, list[str]]:
-    if not plan.report:
-        return {"report": None, "verdicts": [], "notes": [], "results": [], "comparisons": []}, [
-            "The study has no experiments."
-        ]
+    if not plan.report or plan.report not in artifacts:
+        empty: Json = {key: [] for key in ("verdicts", "notes", "results", "comparisons", "missing", "held")}
+        return empty | {"report": None}, ["There are no results." if plan.report else "The study has no experiments."]
     report = artifacts[plan.report]
     tables = {name: table_of(artifacts[plan.report.marts], name) for name in ("results", "leaderboard", "gains")}
     tables["comparisons"] = table_of(artifacts[plan.report.comparisons], "comparisons")
@@ -24,9 +24,11 @@ def describe_results(plan: Plan, artifacts: Inputs) -> tuple[Json, list[str]]:
         "report": str(report.folder / REPORT_FILE),
         "verdicts": verdicts,
         "notes": report.facts["notes"],
+        "missing": report.facts["missing"],
+        "held": report.facts["held"],
         "results": tables["results"].to_dict("records"),
         "comparisons": records(tables["comparisons"]),
     }
     lines = [format_table(results_table(tables), ("experiment", "source", "verdict")), "", *report.facts["notes"], ""]
     lines += ["{experiment}: {text} {scope}\nModel: {folder}\n".format(**verdict) for verdict in verdicts]
-    return facts, [*lines, f"Report: {facts['report']}"]
+    return facts, [*lines, *describe_gaps(report.facts), f"Report: {facts['report']}"]

@@ -1,7 +1,11 @@
 """Transcripts, their scores, and the table of all scores that dbt reads."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import pandas as pd
 
 from xfer_assets import schemas
 from xfer_assets.asr.loading import load_recogniser
@@ -13,8 +17,8 @@ from xfer_assets.similarity.relatedness import group_of
 from xfer_assets.stats.error_counts import cer, count_errors, wer
 from xfer_assets.steps.data import SplitStep, clips_of, content_of
 from xfer_assets.steps.models import AuxiliaryStep, ControlStep, ModelStep, TargetStep, TrainingStep
-from xfer_assets.steps.step import Inputs, Step, Work, table_of
-from xfer_assets.store import Artifact, Json, Store
+from xfer_assets.steps.step import Inputs, NotReady, Step, Work, table_of
+from xfer_assets.store import Json, Store
 from xfer_assets.study.settings import WHISPER_SECONDS, Study, Window
 
 HELD_OUT = ("validation", "test")
@@ -30,6 +34,7 @@ class TranscriptsStep(Step):
     is_random: bool
     """It stands for the model before training from scratch, which writes nothing."""
     kind, area, table = "transcripts", "evaluation", ("transcripts", schemas.Transcripts)
+    uses_device = True
 
     @property
     def parents(self) -> tuple[Step, ...]:
@@ -105,6 +110,9 @@ class Cell:
     experiment: str
     seed: int
     scores: ScoresStep
+    arm: str
+    volumes: str
+    """As the study asks for them, which stays the same when `all` grows."""
 
     @property
     def stages(self) -> list[TrainingStep]:
@@ -114,7 +122,8 @@ class Cell:
         def hours(stage: TrainingStep) -> float:
             if stage.hours != "all":
                 return stage.hours
-            return round(hours_in(stage.speech.resolve(inputs).volume(inputs, "all")), 4)
+            # As they were when it was trained, since a held model has not seen the latest.
+            return round(inputs[stage].facts["hours"], 4)
 
         model = self.scores.transcripts.model
         is_control = isinstance(model, ControlStep)
@@ -147,18 +156,65 @@ class EvaluationsStep(Step):
     def parents(self) -> tuple[Step, ...]:
         return tuple(dict.fromkeys(cell.scores for cell in self.cells))
 
-    def labelled(self, inputs: Inputs) -> list[tuple[Json, Artifact]]:
-        # `all` can turn out to be a volume that is also asked for by its hours.
-        cells = {tuple(cell.labels(inputs, self.study).items()): inputs[cell.scores] for cell in self.cells}
-        return [(dict(labels), scores) for labels, scores in cells.items()]
+    @property
+    def optional_parents(self) -> tuple[Step, ...]:
+        return self.parents
+
+    def complete(self, inputs: Inputs) -> dict[Cell, Json]:
+        """The cells that can be compared, with their labels: every seed is there, and so is the baseline's."""
+        lacking = {(cell.arm, cell.volumes) for cell in self.cells if cell.scores not in inputs}
+        cells = {
+            cell: cell.labels(inputs, self.study) for cell in self.cells if (cell.arm, cell.volumes) not in lacking
+        }
+
+        def place(labels: Json) -> tuple[object, ...]:
+            return tuple(labels[key] for key in ("experiment", "source", "source_hours", "target_hours"))
+
+        # Models that are held may have had fewer hours than those that were trained again.
+        seeds, wanted = defaultdict(set), {each.name: set(each.seeds) for each in self.study.experiments}
+        for labels in cells.values():
+            seeds[place(labels)].add(labels["seed"])
+        return {
+            cell: labels
+            for cell, labels in cells.items()
+            if seeds[place(labels)]
+            == seeds[place(labels | {"source": None, "source_hours": 0})]
+            == wanted[cell.experiment]
+        }
+
+    def labelled(self, inputs: Inputs) -> dict[Cell, Json]:
+        """`all` can turn out to be a volume that is also asked for by its hours."""
+        distinct = {tuple(labels.items()): cell for cell, labels in self.complete(inputs).items()}
+        return {cell: dict(labels) for labels, cell in distinct.items()}
 
     def work(self, inputs: Inputs, store: Store) -> Work:
-        cells = self.labelled(inputs)
+        if not (cells := self.labelled(inputs)):
+            raise NotReady("No baseline has been scored yet.")
 
         def build(folder: Path) -> Json:
-            counts = list(schemas.Counts.to_schema().columns)
-            parts = (read_table(scores.folder / "scores.parquet", counts).assign(**labels) for labels, scores in cells)
-            write_parts(parts, schemas.Evaluations, folder / "evaluations.parquet")
+            totals = []
+
+            def parts() -> Iterator[pd.DataFrame]:
+                for cell, labels in cells.items():
+                    scores = inputs[cell.scores]
+                    counts = read_table(scores.folder / "scores.parquet", list(schemas.Counts.to_schema().columns))
+                    test = counts.loc[
+                        counts["split"] == "test", ["words", "word_errors", "characters", "character_errors"]
+                    ]
+                    about = {"volumes": cell.volumes, "scores": scores.name, "test_utterances": len(test)}
+                    totals.append(
+                        labels | about | dict(test.sum()) | {"test_set": test_sets[cell.scores.transcripts.split]}
+                    )
+                    yield counts.assign(**labels)
+
+            splits = {cell.scores.transcripts.split for cell in cells}
+            tests = {split: split.utterances(inputs, "test").sort_values("audio_id") for split in splits}
+            test_sets = {split: content_of(test, "audio_id", "text")[:8] for split, test in tests.items()}
+            write_parts(parts(), schemas.Evaluations, folder / "evaluations.parquet")
+            write_table(pd.DataFrame(totals), schemas.Totals, folder / "totals.parquet")
             return {"cells": len(cells)}
 
-        return Work({"scores": [[labels, scores.fingerprint] for labels, scores in cells]}, build)
+        return Work(
+            {"scores": [[labels, cell.volumes, inputs[cell.scores].fingerprint] for cell, labels in cells.items()]},
+            build,
+        )

@@ -17,7 +17,7 @@ from xfer_assets.digests import file_digests
 from xfer_assets.parquet import write_table
 from xfer_assets.steps.data import Speech, StudyStep, clips_of, content_of
 from xfer_assets.steps.step import FIGURES, Inputs, NotReady, Step, Work, table_of
-from xfer_assets.store import Json, Store
+from xfer_assets.store import Artifact, Json, Store
 from xfer_assets.study.fields import Hours
 from xfer_assets.study.settings import Window
 from xfer_assets.study.training import Method, Training
@@ -104,6 +104,7 @@ class TrainingStep(Step):
     window: Window
     # One folder for both stages: one experiment's baseline can be another's auxiliary model.
     kind, area, table = "model", "models", ("history", schemas.History)
+    uses_device = True
     checks: ClassVar = {"learned": "Training did not diverge, and the model is not blank."}
 
     @property
@@ -127,6 +128,17 @@ class TrainingStep(Step):
     def weights(self, inputs: Inputs) -> Weights:
         trained = inputs[self].folder / "model"
         return Weights(self.base.folder(), trained) if self.method == "lora" else Weights(trained)
+
+    def can_hold(self, old: Artifact, changed: set[str], inputs: Inputs) -> bool:
+        """If only data has changed, all that it learned from is still training data, and none that chose it is test."""
+        if not changed <= {"training data", "validation data"}:
+            return False
+        split = self.speech.resolve(inputs)
+        if not table_of(old, "utterances")["audio_id"].isin(split.utterances(inputs, "train")["audio_id"]).all():
+            return False
+        if not (old.folder / "validation.parquet").exists():
+            return "validation data" not in changed
+        return not table_of(old, "validation")["audio_id"].isin(split.utterances(inputs, "test")["audio_id"]).any()
 
     def extra_steps(self, inputs: Inputs) -> int:
         return 0
@@ -180,6 +192,7 @@ class TrainingStep(Step):
         write_table(history, schemas.History, folder / "history.parquet")
         write_table(outcome.losses, schemas.Losses, folder / "losses.parquet")
         write_table(volume.drop(dropped.index), schemas.Utterances, folder / "utterances.parquet")
+        write_table(validation, schemas.Utterances, folder / "validation.parquet")
         write_table(dropped.assign(reason="text_too_long_for_model"), schemas.Dropped, folder / "dropped.parquet")
         (folder / FIGURES).mkdir()
         training_curves(outcome.losses, history).savefig(folder / FIGURES / "curves.png", dpi=80)

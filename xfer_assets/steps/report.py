@@ -38,6 +38,32 @@ class ReportStep(Step):
     def parents(self) -> tuple[Step, ...]:
         return self.marts, self.comparisons, *filter(None, [self.correlations]), *self.splits
 
+    @property
+    def optional_parents(self) -> tuple[Step, ...]:
+        return *filter(None, [self.correlations]), *self.splits
+
+    def _cause(self, step: Step, inputs: Inputs, store: Store) -> str:
+        """Why a partition is not there, followed back to the first that is not."""
+        while absent := [parent for parent in step.input_steps if parent not in inputs]:
+            step = absent[0]
+        error = store.attempts(self.marts.evaluations.study.name, step.asset, step.partition).get("error")
+        return f"{step.label} failed: {error}" if error else f"{step.label} is outdated, or was never materialized."
+
+    def gaps(self, inputs: Inputs, store: Store) -> Json:
+        """What the results lack, and which of their models have not seen the latest data."""
+        evaluations, missing = self.marts.evaluations, dict[str, list[str]]()
+        complete = evaluations.complete(inputs)
+        lacking = [cell.scores for cell in evaluations.cells if cell not in complete]
+        for step in dict.fromkeys([*lacking, *(each for each in [self.correlations] if each and each not in inputs)]):
+            cause = (
+                "Its baseline or another of its seeds is missing."
+                if step in inputs
+                else self._cause(step, inputs, store)
+            )
+            missing.setdefault(cause, []).append(step.partition or step.asset)
+        held = dict.fromkeys(stage.partition for cell in complete for stage in cell.stages if inputs[stage].is_held)
+        return {"missing": [{"cause": cause, "results": names} for cause, names in missing.items()], "held": list(held)}
+
     def _similarity(self, ranking: RankingStep, inputs: Inputs) -> Similarity:
         pairs = gather([table_of(inputs[matrix], "similarities") for matrix in ranking.matrices])
         order, standings, to_target = (
@@ -45,14 +71,14 @@ class ReportStep(Step):
         )
         return Similarity(order, standings, to_target, pairs)
 
-    def findings(self, inputs: Inputs) -> Findings:
-        cells = self.marts.evaluations.cells
+    def findings(self, inputs: Inputs, gaps: Json) -> Findings:
+        cells, splits = self.marts.evaluations.complete(inputs), [split for split in self.splits if split in inputs]
         tables = {name: table_of(inputs[self.marts], name) for name in MARTS}
         tables |= {name: table_of(inputs[self.comparisons], name) for name in ("comparisons", "intervals")}
-        rankings = self.correlations.rankings if self.correlations else ()
-        if self.correlations:
+        rankings = self.correlations.rankings if self.correlations and self.correlations in inputs else ()
+        if self.correlations and rankings:
             tables |= {name: table_of(inputs[self.correlations], name) for name in ("correlations", "advice")}
-        dropped = [table_of(inputs[split], "dropped").assign(language=split.language) for split in self.splits]
+        dropped = [table_of(inputs[split], "dropped").assign(language=split.language) for split in splits]
         stages = {stage: inputs[stage] for cell in cells for stage in cell.stages}
         for stage, made in stages.items():
             if made.facts["text_too_long_for_model"]:
@@ -67,8 +93,9 @@ class ReportStep(Step):
         bases: dict[str, BaseModelStep] = {each.model.base.model: each.model.base for each in decodings.values()}
         return Findings(
             settings=self.study.settings,
+            gaps=gaps,
             tables=tables,
-            data={split.language: inputs[split].facts for split in self.splits},
+            data={split.language: inputs[split].facts for split in splits},
             tokens={name: of.language_token for name, of in decodings.items() if of.model.base.architecture.is_whisper},
             similarity={ranking.target: self._similarity(ranking, inputs) for ranking in rankings},
             scores={
@@ -83,10 +110,14 @@ class ReportStep(Step):
         )
 
     def work(self, inputs: Inputs, store: Store) -> Work:
+        gaps = self.gaps(inputs, store)
+
         def build(folder: Path) -> Json:
             from xfer_assets.report.page import write_report
 
-            return write_report(self.findings(inputs), folder / REPORT_FILE)
+            return write_report(self.findings(inputs, gaps), folder / REPORT_FILE)
 
-        recipe = {"settings": digest(self.study.settings_json)}
-        return Work(recipe | {"tables": [inputs[parent].fingerprint for parent in self.parents]}, build)
+        recipe = {"settings": digest(self.study.settings_json), "gaps": gaps}
+        return Work(
+            recipe | {"tables": [inputs[parent].fingerprint for parent in self.parents if parent in inputs]}, build
+        )

@@ -94,7 +94,7 @@ class TextSampleStep(SampleStep):
 class EncodingStep(Step):
     encoder: EncoderStep
     sample: SampleStep
-    area = "similarity"
+    area, uses_device = "similarity", True
 
     @property
     def parents(self) -> tuple[Step, ...]:

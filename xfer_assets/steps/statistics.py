@@ -36,7 +36,8 @@ class ComparisonsStep(Step):
             from xfer_assets.stats.design import Arm, compare_arms
 
             by_arm, tests = defaultdict(list), dict[str, Utterances]()
-            for labels, scores in self.marts.evaluations.labelled(inputs):
+            for cell, labels in self.marts.evaluations.labelled(inputs).items():
+                scores = inputs[cell.scores]
                 counts = read_table(
                     scores.folder / "scores.parquet", ["utterance_id", "speaker", "split", "words", "word_errors"]
                 )

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 
 import pandas as pd
 
+from xfer_assets.errors import XferError
 from xfer_assets.parquet import read_table
 from xfer_assets.schemas import Table
 from xfer_assets.store import Artifact, Json, Store
@@ -26,7 +27,7 @@ class Work(NamedTuple):
     """Fills the folder, and returns facts about what it made."""
 
 
-class NotReady(Exception):
+class NotReady(XferError):
     """The recipe is unknown until the step has been prepared. The message says why."""
 
 
@@ -43,6 +44,8 @@ class Step(ABC):
     """Raise it when the same recipe would give another result."""
     is_input: ClassVar[bool] = True
     """Whether its children are made from it."""
+    uses_device: ClassVar[bool] = False
+    """Whether building it takes a whole GPU, or every core."""
     table: ClassVar[tuple[str, type[Table]] | None] = None
     """The main table's name and schema."""
     checks: ClassVar[dict[str, str]] = {}
@@ -63,6 +66,15 @@ class Step(ABC):
     @property
     def input_steps(self) -> list["Step"]:
         return [parent for parent in self.parents if parent.is_input]
+
+    @property
+    def optional_parents(self) -> tuple["Step", ...]:
+        """Those that it can be made without, so that one failure does not cost every result."""
+        return ()
+
+    def can_hold(self, old: Artifact, changed: set[str], inputs: Inputs) -> bool:
+        """Whether its outdated artifact may still be built on, when these parts of the recipe have changed."""
+        return False
 
     def prepare(self, inputs: Inputs, store: Store) -> None:  # noqa: B027
         """Make the changes that must precede the recipe. Planning never calls this."""

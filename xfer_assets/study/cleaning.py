@@ -2,18 +2,22 @@
 
 import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from xfer_assets.errors import XferError, suggest
 from xfer_assets.parquet import read_table
+from xfer_assets.steps.data import CorpusStep
 from xfer_assets.store import Store
 from xfer_assets.study.freshness import Freshness
 from xfer_assets.study.loading import load_study
 from xfer_assets.study.plan import Plan
 
-# The tables that name stored audio.
+# The tables that name the audio that an artifact was made from, and the audio that it keeps in the store.
+_HEARD_IN = {"corpus": "utterances", "model": "utterances", "transcripts": "transcripts"}
 _AUDIO_TABLES = {"corpus": "utterances", "speech_sample": "clips"}
 
 
@@ -23,22 +27,55 @@ class Leftover(NamedTuple):
     bytes: int
 
 
-def _needed_by(study: str, store: Store) -> set[str]:
-    """The fingerprints that its partitions have now, and those they were last materialized as."""
-    try:
+def _present_audio(plan: Plan, store: Store, freshness: Freshness) -> set[str]:
+    """What the study's corpora list now, and it does not exclude."""
+    present = set[str]()
+    for step in plan.steps:
+        if isinstance(step, CorpusStep) and freshness.recorded(step):
+            listing = step.listing(store)
+            if (listing["reason"] == "missing_audio").mean() > 0.5:
+                raise XferError(f"The audio of {step.language} is out of reach.")
+            present.update(listing["audio_id"][listing["reason"] == ""])
+    return present
+
+
+def _withdrawal_test(study: str, present: set[str], store: Store) -> Callable[[str], bool]:
+    parents_of = store.lineage(study)
+
+    @cache
+    def holds_withdrawn(name: str) -> bool:
+        """Whether an artifact was made from a recording that has since been removed or excluded."""
+        kind, parents = name.partition("/")[0], parents_of(name)
+        if kind in _HEARD_IN:
+            table = store.artifacts / name / f"{_HEARD_IN[kind]}.parquet"
+            if not table.exists() or not present.issuperset(read_table(table, ["audio_id"])["audio_id"]):
+                return True
+            # It has said exactly which of its split's recordings it used.
+            parents = [parent for parent in parents if parent.startswith("model/")]
+        return any(map(holds_withdrawn, parents))
+
+    return holds_withdrawn
+
+
+def _needed_by(study: str, store: Store) -> tuple[set[str], set[str]]:
+    """The fingerprints that its partitions have now or were last materialized as, and the audio that it lists."""
+    with suppress(XferError):
         plan = Plan(load_study(path)) if (path := store.study_file(study)) else None
         if plan and plan.study.name == study:
-            freshness = Freshness(study, store)
+            freshness = Freshness(study, store, hold=False)
             for step in plan.steps:
                 # A ranking that was never made would read data and models that no run has needed.
                 if step.area != "similarity" or freshness.recorded(step):
                     freshness.status(step)
-            records = filter(None, map(freshness.recorded, plan.steps))
-            return {*freshness.fingerprints.values(), *(record["fingerprint"] for record in records)}
-    except XferError:
-        pass
+            present = _present_audio(plan, store, freshness)
+            is_withdrawn = _withdrawal_test(study, present, store)
+            recorded = {
+                f"{step.kind}/{record['fingerprint']}" for step in plan.steps if (record := freshness.recorded(step))
+            }
+            kept = (name.partition("/")[2] for name in recorded if not is_withdrawn(name))
+            return {*freshness.fingerprints.values(), *kept}, present
     # Its file or its data may be only out of reach, so it keeps all that it ever used.
-    return {record["fingerprint"] for record in store.records(study)}
+    return {record["fingerprint"] for record in store.records(study)}, set()
 
 
 def _size(path: Path) -> int:
@@ -47,8 +84,10 @@ def _size(path: Path) -> int:
 
 
 def _unneeded(store: Store, forget: Collection[str]) -> Iterator[tuple[str, Path]]:
-    needed = set().union(*(_needed_by(study, store) for study in store.study_names() if study not in forget))
-    kept, audio = set[str](), set[str]()
+    needed, kept, audio = set[str](), set[str](), set[str]()
+    for fingerprints, listed in (_needed_by(study, store) for study in store.study_names() if study not in forget):
+        needed |= fingerprints
+        audio |= listed
     for folder in sorted(store.artifacts.glob("*/[!.]*")):
         if folder.name not in needed:
             yield folder.parent.name, folder

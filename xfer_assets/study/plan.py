@@ -121,7 +121,9 @@ class Plan:
                 for partition, model in models.items():
                     is_random = experiment.method == "scratch" and model is base
                     transcripts = add(TranscriptsStep(partition, model, target_split, token, is_random))
-                    cells.append(Cell(experiment.name, seed, add(ScoresStep(partition, transcripts))))
+                    volumes = "/".join(map(_volume_name, [source_hours, hours] if chain else [hours]))
+                    name = arm + "/control" * isinstance(model, ControlStep)
+                    cells.append(Cell(experiment.name, seed, add(ScoresStep(partition, transcripts)), name, volumes))
         return cells
 
     def design(self) -> list[Json]:

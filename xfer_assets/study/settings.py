@@ -2,6 +2,7 @@
 
 import math
 import re
+import zoneinfo
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
@@ -172,6 +173,28 @@ class Statistics(Section):
     equivalence_bound: float = Field(5, gt=0)
 
 
+def _known_timezone(name: str) -> str:
+    if name not in (known := zoneinfo.available_timezones()):
+        raise ValueError(f"'{name}' is not a time zone. {suggest(name, sorted(known))[:100]}")
+    return name
+
+
+def _cron(text: str) -> str:
+    from croniter import croniter
+
+    if not croniter.is_valid(text) or len(text.split()) != 5:
+        raise ValueError(f"'{text}' is not a cron expression, such as '0 3 * * *' for 03:00 every day.")
+    return text
+
+
+class NewData(Section):
+    action: Annotated[Literal["evaluate", "train", "ignore"], one_of("evaluate", "train", "ignore")] = "evaluate"
+    watch: bool = True
+    quiet_seconds: float = Field(60, ge=0)
+    cron: Annotated[str, AfterValidator(_cron)] | None = None
+    timezone: Annotated[str, AfterValidator(_known_timezone)] = "UTC"
+
+
 class Experiment(Section):
     name: Name = "full"
     target: str | None = None
@@ -214,6 +237,7 @@ class Study(Section):
     split: Split = Split()
     similarity: Similarity | None = None
     statistics: Statistics = Statistics()
+    new_data: NewData = NewData()
     experiments: tuple[Experiment, ...] = Field(default_factory=_plain_fine_tuning)
 
     @model_validator(mode="after")

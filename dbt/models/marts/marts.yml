@@ -27,9 +27,8 @@ models:
   - name: wer_by_volume
     description: The relatedness paper's WER tables. Each source at each target volume, over source volumes and seeds.
     data_tests:
-      - one_value_per:
-          name: a_source_has_equally_many_models_at_each_volume
-          arguments: {value: "case when target_hours > 0 then models end", keys: [experiment, source]}
+      - counts_every_result:
+          name: every_model_is_in_one_cell
 
   - name: wer_by_source
     description: The Warlpiri paper's WER table. Each source, zero-shot and at the largest target volume.
@@ -43,3 +42,10 @@ models:
     data_tests:
       - adds_up_to_leaderboard:
           name: speakers_add_up_to_the_corpus_wer
+
+  - name: score_history
+    description: Each arm's test scores at each time that the results changed, with the test set they were on.
+    data_tests:
+      - one_value_per:
+          name: a_snapshot_has_one_test_set_for_each_target
+          arguments: {value: test_set, keys: [snapshot, target]}

@@ -35,13 +35,14 @@ def columns_for(reading: Reading, usual: Columns = COLUMNS) -> Columns:
     return dict(usual) | {field: (name,) for field, name in reading.columns}
 
 
-def _span(row: Record, table: Path) -> tuple[float, float]:
+def _span(row: Record, table: Path, is_segmented: bool) -> tuple[float, float]:
     def time(field: str) -> float | None:
         if row.get(f"{field}_ms"):
             return seconds(row[f"{field}_ms"], table) / 1000
         return seconds(row[field], table) if row.get(field) else None
 
-    if (start := time("start")) is None:
+    # NeMo leaves out an offset of 0.
+    if (start := 0 if is_segmented and not {"start", "start_ms"} & set(row) else time("start")) is None:
         return 0, float("inf")
     end, duration = time("end"), None if row.get("end") else time("duration")
     return start, end if end is not None else start + duration if duration is not None else float("inf")
@@ -58,6 +59,7 @@ def _are_cut_already(entries: list[Entry]) -> bool:
 def entries_of(table: Path, folder: Folder, reading: Reading, split: str, from_above: bool = False) -> list[Entry]:
     required = [*REQUIRED, *(field for field, _ in reading.columns)]
     rows, entries = read_rows(table, columns_for(reading), required), []
+    is_segmented = any("start" in row for row in rows)
     subfolder = "" if table.parent == folder.root else table.parent.name
     for row in rows:
         name = posixpath.normpath(posixpath.join(subfolder, row["audio"].replace("\\", "/")))
@@ -67,13 +69,18 @@ def entries_of(table: Path, folder: Folder, reading: Reading, split: str, from_a
             SPLIT_OF_NAME.get(row.get("split", "").lower(), "" if row.get("split") else split),
         )
         audio = folder.audio_listed(row["audio"], table, from_above)
-        entries.append(Entry(name, audio, row["text"], *labels, *_span(row, table)))
+        entries.append(Entry(name, audio, row["text"], *labels, *_span(row, table, is_segmented)))
     if all(entry.end == float("inf") and not entry.start for entry in entries):
         return entries
     if _are_cut_already(entries):
         return [entry._replace(start=0, end=float("inf")) for entry in entries]
+    listings = Counter(entry.audio for entry in entries)
     return [
         entry._replace(
+            # Else one row would be given its whole recording.
+            reason="not_aligned"
+            if (entry.start, entry.end) == (0, float("inf")) and (row.get("end") or listings[entry.audio] > 1)
+            else "",
             utterance_id=row.get("id") or f"{entry.utterance_id}@{entry.start:.3f}",
             recording_id=entry.recording_id or entry.utterance_id,
         )

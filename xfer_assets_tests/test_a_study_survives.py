@@ -1,0 +1,128 @@
+"""Kills, a full disk and rivals. Each process is a fork of this one, which has the libraries loaded."""
+
+import multiprocessing
+import os
+import random
+import resource
+import shutil
+import signal
+import sys
+import time
+from types import SimpleNamespace
+
+import dagster as dg
+import pytest
+import torch
+
+from xfer_assets.asr import resuming
+from xfer_assets.asr.hardware import claim_device
+from xfer_assets.cli import main
+from xfer_assets.digests import file_digest
+from xfer_assets.store import Store
+from xfer_assets_tests.making import xfer
+
+FORK = multiprocessing.get_context("fork")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux" or torch.cuda.is_available(), reason="forks after PyTorch has run"),
+    pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning"),
+]
+
+
+@pytest.fixture
+def fresh(study, home, monkeypatch):
+    """The study with an empty store, and a checkpoint at every step."""
+    for path in home.iterdir():
+        if path.name != "cache" and path.is_dir():
+            shutil.rmtree(path)
+    monkeypatch.setattr(resuming.Checkpoint, "is_due", True)
+    return study
+
+
+def start(study, before=lambda: None):
+    def run():
+        before()
+        main(["run", str(study)])
+
+    (process := FORK.Process(target=run)).start()
+    return process
+
+
+def assert_as_if_uninterrupted(study, home, first_run):
+    def weights(store):
+        return {path.parts[-3]: file_digest(path) for path in store.glob("artifacts/model/*/model/*.safetensors")}
+
+    assert xfer("run", study)["results"] == first_run[2]["results"]
+    assert weights(home) == weights(first_run[0] / "home") and not list(home.glob("checkpoints/*"))
+    with dg.DagsterInstance.from_config(str(home / "dagster")) as instance:
+        assert all(run.is_finished for run in instance.get_runs())
+        assert len(instance.get_materialized_partitions(dg.AssetKey(["trial", "scores"]))) == 4
+
+
+def test_sigkill_at_twenty_seeded_moments(fresh, home, first_run):
+    def die_at(moment):
+        writes = iter(range(moment))
+
+        def watch(event, arguments):
+            is_write = event in ("os.rename", "os.remove", "sqlite3.connect") or (
+                event == "open" and "w" in str(arguments[1])
+            )
+            if is_write and next(writes, None) is None:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        return lambda: sys.addaudithook(watch)
+
+    moments, reached = random.Random(0), set()
+    for _ in range(20):
+        (process := start(fresh, die_at(moments.randrange(10, 150)))).join()
+        assert process.exitcode == -signal.SIGKILL
+        reached.add(len(Store().records("trial")))
+    assert len(reached) > 10
+    assert_as_if_uninterrupted(fresh, home, first_run)
+
+
+def test_writes_that_fail_as_on_a_full_disk(fresh, home, first_run):
+    for limit in (10**4, 2 * 10**6, 5 * 10**6):
+        (process := start(fresh, lambda limit=limit: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))).join()
+        assert process.exitcode == 1
+    assert_as_if_uninterrupted(fresh, home, first_run)
+
+
+def test_two_runs_at_once_share_the_work(fresh, home, first_run, monkeypatch, tmp_path):
+    from xfer_assets.asr import training
+
+    def logged(*arguments, train=training.train):
+        with (tmp_path / "log").open("a", buffering=1) as log:
+            print("begin", file=log)
+            outcome = train(*arguments)
+            print("end", file=log)
+        return outcome
+
+    monkeypatch.setattr(training, "train", logged)
+    for process in [start(fresh), start(fresh)]:
+        process.join()
+        assert process.exitcode == 0
+    assert (tmp_path / "log").read_text().split() == ["begin", "end"] * 3
+    assert_as_if_uninterrupted(fresh, home, first_run)
+
+
+def test_each_gpu_takes_one_job_and_a_killed_job_frees_its_own(tmp_path, monkeypatch):
+    taken = FORK.SimpleQueue()
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda index: SimpleNamespace(uuid=f"gpu{index}"))
+    monkeypatch.setattr(torch.cuda, "set_device", taken.put)
+
+    def job():
+        with claim_device(tmp_path):
+            time.sleep(60)
+
+    jobs = [FORK.Process(target=job, daemon=True) for _ in range(3)]
+    try:
+        assert [each.start() or taken.get() for each in jobs[:2]] == [0, 1]
+        jobs[2].start()
+        time.sleep(0.5)
+        assert taken.empty()
+        jobs[1].kill()
+        assert taken.get() == 1
+    finally:
+        for each in jobs:
+            each.kill()
