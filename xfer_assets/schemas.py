@@ -101,6 +101,17 @@ class History(Losses):
         return list(usable.loc[usable["chosen"], "validation_wer"]) == [usable["validation_wer"].min()]
 
 
+class Round(Table):
+    """One row for each source in a round of halving, best first."""
+
+    language: str = pa.Field(unique=True)
+    share: float = pa.Field(gt=0, lt=1, description="Of the source's and the target's hours.")
+    hours_heard: float = pa.Field(ge=0, description="Hours times epochs, in both stages.")
+    validation_wer: float = pa.Field(ge=0, nullable=True, description="Null if the trial diverged or stayed blank.")
+    validation_cer: float = pa.Field(ge=0, nullable=True)
+    kept: bool
+
+
 class Transcripts(Table):
     """One row for each validation and test clip of the target, as one model heard it."""
 

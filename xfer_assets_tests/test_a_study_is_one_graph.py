@@ -92,7 +92,7 @@ def ancestors(step):
     return {label for parent in parents for label in (parent.label, *ancestors(parent))}
 
 
-def test_a_backfill_targets_what_the_plan_says_in_whichever_order_dagster_searches(tmp_path, monkeypatch):
+def test_a_backfill_targets_what_the_plan_says_in_whichever_order_dagster_searches(tmp_path):
     plan = Plan(load_study(write_study(tmp_path, experiments=[GRID | {"control": True, "seeds": 0}, RANKED])))
     graph = dg.Definitions(assets=step_assets(plan, Store())).resolve_asset_graph()
     steps = [step for step in plan.steps if step.partition]
@@ -104,13 +104,13 @@ def test_a_backfill_targets_what_the_plan_says_in_whichever_order_dagster_search
         return {f"{each.asset_key.path[-1]} {each.partition_key}" for each in found if each.partition_key}
 
     assert targets({step.asset for step in steps}, None) == {step.label for step in steps}
-    children, above = type(graph.get(asset_key(plan, "split"))).child_keys, {step: ancestors(step) for step in steps}
+    above = {step: ancestors(step) for step in steps}
     for seed, start in enumerate(
         step for step in steps * 2 if step.asset in ("corpus", "split", "base_model", "auxiliary_model")
     ):
         # The order is otherwise that of a set, which changes with PYTHONHASHSEED.
-        shuffled = lambda node, seed=seed: sorted(children.fget(node), key=lambda key: digest([seed, key.path]))  # noqa: E731
-        monkeypatch.setattr(type(graph.get(asset_key(plan, "split"))), "child_keys", property(shuffled))
+        for node in graph.asset_nodes:
+            node.child_keys = sorted(node.child_keys, key=lambda key, seed=seed: digest([seed, key.path]))
         below = {step.asset for step in steps if any(label.startswith(f"{start.asset} ") for label in above[step])}
         expected = {start.label, *(step.label for step in steps if start.label in above[step])}
         assert targets({start.asset, *below}, [start.partition]) == expected

@@ -60,23 +60,27 @@ def assert_as_if_uninterrupted(study, home, first_run):
 
 def test_sigkill_at_twenty_seeded_moments(fresh, home, first_run):
     def die_at(moment):
-        writes = iter(range(moment))
+        """At this write, counted from the first partition that the process completes."""
+        seen = {"partitions": 0, "writes": 0}
 
         def watch(event, arguments):
+            seen["partitions"] += event == "os.rename" and "/partitions/" in str(arguments[1])
             is_write = event in ("os.rename", "os.remove", "sqlite3.connect") or (
                 event == "open" and "w" in str(arguments[1])
             )
-            if is_write and next(writes, None) is None:
+            seen["writes"] += bool(seen["partitions"] and is_write)
+            if is_write and seen["writes"] > moment:
                 os.kill(os.getpid(), signal.SIGKILL)
 
         return lambda: sys.addaudithook(watch)
 
-    moments, reached = random.Random(0), set()
+    moments, reached, mid_training = random.Random(0), set(), 0
     for _ in range(20):
-        (process := start(fresh, die_at(moments.randrange(10, 150)))).join()
+        (process := start(fresh, die_at(moments.randrange(70)))).join()
         assert process.exitcode == -signal.SIGKILL
         reached.add(len(Store().records("trial")))
-    assert len(reached) > 10
+        mid_training += any(home.glob("checkpoints/*/checkpoint.pt"))
+    assert len(reached) > 15 and mid_training
     assert_as_if_uninterrupted(fresh, home, first_run)
 
 

@@ -25,8 +25,9 @@ def plain_outputs(folder, clips):
     return logits, [processor.decode(each.argmax(-1)) for each in logits]
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_it_learns_doubled_letters_and_clicks_and_plain_transformers_agrees(small, family, spoken, tmp_path):
+@pytest.mark.parametrize(("family", "clicks"), [*((family, True) for family in FAMILIES), ("xls-r", False)])
+def test_it_learns_doubled_letters_and_clicks_and_plain_transformers_agrees(small, family, clicks, spoken, tmp_path):
+    spoken = [clip for clip in spoken if clicks or "|" not in clip.text]
     fit(Weights(small[family]), spoken, tmp_path, epochs=250, learning_rate=0.005, evaluate_every=50, precision="fp32")
     texts = [clip.text for clip in spoken]
     assert transcripts(Weights(tmp_path / "model"), spoken) == texts

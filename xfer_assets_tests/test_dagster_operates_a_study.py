@@ -85,10 +85,9 @@ def test_materialize_all_completes_the_study(served):
 def test_new_clips_of_a_source_lead_to_exactly_its_descendants(served):
     arm = "full/swh@all/0.002h/seed0"
     found = labels_after(lambda: add_clips(served[0].parent / "swh", [100], speaker_in("train", "swh")), served)
-    assert found == sorted(
-        ["corpus swh", "split swh", "auxiliary_model full/swh@all/seed0", f"target_model {arm}", f"transcripts {arm}"]
-        + [f"scores {arm}", "evaluations", "marts", "comparisons", "report"]
-    )
+    own = ["corpus swh", "split swh", "auxiliary_model full/swh@all/seed0"]
+    own += [f"{asset} {arm}" for asset in ("target_model", "transcripts", "scores")]
+    assert found == sorted([*own, "evaluations", "marts", "comparisons", "report"])
 
 
 def test_new_test_clips_are_decoded_and_nothing_is_trained(served):

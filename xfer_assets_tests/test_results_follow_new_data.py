@@ -32,7 +32,7 @@ def history(outcome):
 
 
 def test_models_are_held_and_scored_again_and_history_keeps_test_sets_apart(study):
-    write_study(study.parent, experiments=[EXPERIMENT | {"target_hours": "all", "training": {"epochs": 1}}])
+    write_study(study.parent, experiments=[EXPERIMENT | {"target_hours": "all"}])
     before = xfer("run", study)["results"]
     add_clips(study.parent / "kin", [100, 101], speaker_in("test"))
     add_clips(study.parent / "kin", [102, 103], speaker_in("train"))
@@ -79,11 +79,8 @@ def test_a_number_is_traced_to_its_models_files_settings_and_versions(study, fir
     nodes = xfer("lineage", study, "--source", "swh", "--target-hours", "0.002")["artifacts"]
     models = {node["artifact"]: node for node in nodes if node["artifact"].startswith("model/")}
     ours = models[first_run[2]["results"][-1]["model"]]
-    assert (
-        len(models) == 3
-        and ours["parents"][0] in models
-        and not any(node["outdated"] for node in nodes if "base_model" not in node["artifact"])
-    )
+    assert len(models) == 3 and ours["parents"][0] in models
+    assert [(node["partition"], node["outdated"]) for node in nodes if node["outdated"]] == []
     assert (len(ours["utterances"]), ours["settings"]["seed"]) == (15, 0) and "torch" in ours["versions"]
     assert {Path(each["audio"]).parts[-3] for each in ours["utterances"]} == {"kin"}
     assert {Path(each["audio"]).parts[-3] for each in models[ours["parents"][0]]["utterances"]} == {"swh"}

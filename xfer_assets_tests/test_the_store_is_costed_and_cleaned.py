@@ -50,6 +50,7 @@ def test_the_estimate_grows_with_the_work_and_needs_no_stored_data(first_run, st
 
 
 def test_withdrawing_a_speaker_outdates_their_models_and_clean_removes_them_with_their_audio(study, home):
+    Store().remember_study("trial", study)
     source = artifact("auxiliary_model", "full/swh@0.001h/seed0", "model")
     speaker = read_table(source.folder / "utterances.parquet")["speaker"][0]
     theirs = read_table(artifact("corpus", "swh").folder / "utterances.parquet").query("speaker == @speaker")

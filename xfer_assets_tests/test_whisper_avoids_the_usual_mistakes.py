@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import soundfile
+import soxr
 import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 from transformers.models.whisper.tokenization_whisper import LANGUAGES
@@ -27,8 +28,7 @@ def clips(tmp_path_factory):
     espeak, folder, clips = Espeak(), tmp_path_factory.mktemp("synthetic"), []
     for index, text in enumerate(TEXTS):
         path = folder / f"{index}.wav"
-        soundfile.write(path, espeak.speak(text, "sw", 160, 50), espeak.sample_rate)
-        soundfile.write(path, audio.decode(path), audio.SAMPLE_RATE)
+        soundfile.write(path, soxr.resample(espeak.speak(text, "sw", 160, 50), espeak.sample_rate, 16_000), 16_000)
         clips.append(Clip(path, soundfile.info(path).duration, text))
     return clips
 
@@ -50,9 +50,11 @@ def plain_transformers(folder, clips):
     return WhisperForConditionalGeneration.from_pretrained(folder), processor, features.input_features
 
 
-def test_training_and_decoding_share_one_prefix_with_one_start_token(small_whisper, clips):
-    model, seen = Whisper(small_whisper, "sw", "short"), []
-    model.module.model.decoder.embed_tokens.register_forward_pre_hook(lambda _, ids: seen.extend(ids[0].tolist()))
+def test_training_and_decoding_share_one_prefix_with_one_start_token(small_whisper, clips, monkeypatch):
+    model, seen, look_up = Whisper(small_whisper, "sw", "short"), [], torch.embedding
+    monkeypatch.setattr(
+        torch, "embedding", lambda table, ids, *rest: seen.extend(ids.tolist()) or look_up(table, ids, *rest)
+    )
     for use in (model.loss, lambda clips: texts(model, clips)):
         seen.clear()
         use(clips[:1])
@@ -68,18 +70,19 @@ def test_loss_and_gradients_equal_those_of_transformers_with_the_end_token_unmas
     labels[:, :3] = -100
     assert (labels == END).sum() == 2
     expected = theirs(features, decoder_input_ids=batch.input_ids[:, :-1], labels=labels).loss
-    loss = ours.loss(clips[:2])
+    loss = ours.loss(clips[:2]).mean
     assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
     (loss + expected).backward()
-    gradients = [model.model.encoder.conv1.weight.grad for model in (ours.module, theirs)]
-    assert (gradients[0] - gradients[1]).norm() < 0.01 * gradients[1].norm()
+    for name in ("model.encoder.conv1.weight", "model.decoder.embed_tokens.weight"):
+        found, wanted = (model.get_parameter(name).grad for model in (ours.module, theirs))
+        assert (found - wanted).norm() < 0.01 * wanted.norm()
 
 
 def test_bf16_attention_gives_the_fp32_loss(whisper_tiny, clips):
     model = Whisper(whisper_tiny, "sw", "short")
     with torch.autocast("cpu", torch.bfloat16):
-        rounded = model.loss(clips).item()
-    assert rounded == pytest.approx(model.loss(clips).item(), rel=0.03)
+        rounded = model.loss(clips).mean.item()
+    assert rounded == pytest.approx(model.loss(clips).mean.item(), rel=0.03)
 
 
 def test_a_tuned_model_stops_and_writes_what_the_suppress_list_bans(tuned, clips):

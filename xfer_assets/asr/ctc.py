@@ -30,6 +30,17 @@ def spell(text: str) -> str:
     return normalise(text).replace(" ", SPACE)
 
 
+def _symbols_of(tokenizer: Any, count: int) -> list[str]:
+    written = dict.fromkeys(tokenizer.all_special_tokens, UNKNOWN)
+    if hasattr(tokenizer, "replace_word_delimiter_char"):
+        written[tokenizer.word_delimiter_token] = tokenizer.replace_word_delimiter_char
+    written[SPACE] = SPACE
+    return [
+        written.get(token, token or UNKNOWN).replace(" ", SPACE)
+        for token in tokenizer.convert_ids_to_tokens(list(range(count)))
+    ]
+
+
 class Ctc(Recogniser):
     model_class: ClassVar[Any]
     processor_class: ClassVar[Any]
@@ -64,7 +75,7 @@ class Ctc(Recogniser):
     def _frames_in(self, samples: int) -> int: ...
 
     @abstractmethod
-    def _encode(self, waves: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
+    def _encode(self, clips: Sequence[Clip]) -> Sequence[torch.Tensor]:
         """Each clip's last states, of shape (frames, width)."""
 
     @abstractmethod
@@ -75,10 +86,7 @@ class Ctc(Recogniser):
 
     def _read_vocabulary(self, folder: Path) -> None:
         tokenizer: Any = AutoTokenizer.from_pretrained(folder)
-        spaces = {" ", SPACE, getattr(tokenizer, "word_delimiter_token", SPACE)}
-        special = set(tokenizer.all_special_tokens)
-        tokens = tokenizer.convert_ids_to_tokens(list(range(self.module.config.vocab_size)))
-        self.symbols = [SPACE if token in spaces else UNKNOWN if token in special else token for token in tokens]
+        self.symbols = _symbols_of(tokenizer, self.module.config.vocab_size)
         self.symbols[self._blank] = BLANK
         self.processor = self.processor_class(self.extractor, tokenizer)
 
@@ -103,8 +111,8 @@ class Ctc(Recogniser):
         self._rebuild_head([BLANK, UNKNOWN, *sorted({SPACE}.union(*map(spell, texts)))])
 
     def spell_like(self, folder: Path) -> None:
-        vocabulary = AutoTokenizer.from_pretrained(folder).get_vocab()
-        self._rebuild_head(sorted(vocabulary, key=vocabulary.__getitem__))
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+        self._rebuild_head([BLANK, *_symbols_of(tokenizer, len(tokenizer))[1:]])
 
     def can_learn(self, clip: Clip) -> bool:
         """Each symbol takes a frame, and so does the blank between a doubled one. With fewer, the loss is infinite."""
@@ -130,7 +138,7 @@ class Ctc(Recogniser):
 
     def logits(self, clips: Sequence[Clip]) -> list[torch.Tensor]:
         head = getattr(self.module, self.head_name)
-        return [head(states) for states in self._encode([self._wave(clip) for clip in clips])]
+        return [head(states) for states in self._encode(clips)]
 
     def loss(self, clips: Sequence[Clip]) -> Loss:
         logits = self.logits(clips)

@@ -11,6 +11,7 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 from transformers import get_scheduler
 
+from xfer_assets.asr.kernels import prepare_to_train
 from xfer_assets.asr.recogniser import Clip, Recogniser
 from xfer_assets.study.training import Training, Trial
 
@@ -51,7 +52,7 @@ class Descent:
         extra_steps: int = 0,
     ) -> None:
         set_seed(seed)
-        recogniser.module.to(accelerator.device)
+        prepare_to_train(recogniser.module.to(accelerator.device), accelerator.mixed_precision == "bf16")
         self._recogniser, self._clips, self._settings, self._accelerator = recogniser, clips, settings, accelerator
         self._weights = list(trainable(recogniser).values())
         self.steps_in_epoch = math.ceil(len(clips) / settings.clips_in_step)

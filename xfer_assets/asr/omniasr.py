@@ -8,6 +8,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import OmniASRCTCProcessor, OmniASRForCTC, ParakeetTokenizer
 
 from xfer_assets.asr.ctc import BLANK, SPACE, UNKNOWN, Ctc
+from xfer_assets.asr.recogniser import Clip
 
 
 class OmniAsr(Ctc):
@@ -25,9 +26,9 @@ class OmniAsr(Ctc):
     def _frames_in(self, samples: int) -> int:
         return int(self.module._get_subsampling_output_length(samples))
 
-    def _encode(self, waves: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
+    def _encode(self, clips: Sequence[Clip]) -> Sequence[torch.Tensor]:
         tower = self.module.model.audio_tower
-        embedded = [tower.encode_positions(tower.subsampling(wave)) for wave in waves]
+        embedded = [tower.encode_positions(tower.subsampling(self._wave(clip))) for clip in clips]
         hidden, frames = self._run_layers(tower.layers, embedded, tower.layerdrop)
         return torch.dropout(tower.layer_norm(hidden), tower.hidden_dropout, tower.training)[0].split(frames)
 

@@ -9,20 +9,32 @@ import torch
 from torch.nn import functional
 from transformers import AttentionInterface
 
+from xfer_assets.asr.kernels import can_use_onednn, dropout, onednn_linear
+
 PACKED_ATTENTION = "xfer_packed"
 # Plain attention keeps its weights for the backward pass. This bounds them, at a 22 s window.
 MAX_PLAIN_WEIGHTS = 1100**2
+# From here on, it is faster to take one head at a time, whose weights stay in the cache.
+MIN_WEIGHTS_BY_HEAD = {torch.float32: 300**2, torch.bfloat16: 700**2}
 
 
 def _attend_within_clip(
-    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, causal: bool, dropout: float, scaling: float
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, causal: bool, chance: float, scaling: float
 ) -> torch.Tensor:
-    # On a CPU in bf16, two matrix products are several times faster than the fused kernel.
-    plain_is_faster = query.is_cpu and query.dtype == torch.bfloat16 and not causal
-    if plain_is_faster and (not query.requires_grad or query.shape[2] * key.shape[2] <= MAX_PLAIN_WEIGHTS):
-        scaled = query if scaling == 1 else query * scaling
-        return functional.dropout(torch.softmax(scaled @ key.mT, dim=-1), dropout) @ value
-    return functional.scaled_dot_product_attention(query, key, value, None, dropout, causal, scale=scaling)
+    """On a CPU, two plain products are often several times faster than the fused kernel."""
+    weights = query.shape[2] * key.shape[2]
+    scaled = query if scaling == 1 else query * scaling
+    if can_use_onednn(query) and not causal and weights >= MIN_WEIGHTS_BY_HEAD[query.dtype]:
+        heads = zip(scaled[0].contiguous(), key[0].contiguous(), value[0].mT.contiguous(), strict=True)
+        return torch.stack([onednn_linear(onednn_linear(q, k).softmax(dim=-1), v) for q, k, v in heads])[None]
+    if query.is_cpu and causal:
+        # So few values do not repay the kernel that bf16 compiles for each new shape.
+        with torch.autocast("cpu", enabled=False):
+            scores = scaled.float() @ key.float().mT + torch.full((query.shape[2],) * 2, -torch.inf).triu(1)
+            return (dropout(scores.softmax(dim=-1), chance) @ value.float()).to(query.dtype)
+    if query.is_cpu and query.dtype == torch.bfloat16 and (not query.requires_grad or weights <= MAX_PLAIN_WEIGHTS):
+        return dropout(torch.softmax(scaled @ key.mT, dim=-1), chance) @ value
+    return functional.scaled_dot_product_attention(scaled, key, value, None, chance, causal, scale=1)
 
 
 def _attend(

@@ -11,11 +11,13 @@ from transformers import WhisperForConditionalGeneration, WhisperProcessor
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from xfer_assets.asr import bpe
+from xfer_assets.asr.frozen_front import FrozenFront
+from xfer_assets.asr.kernels import FixedLinear, cross_entropy
 from xfer_assets.asr.loops import without_loops
 from xfer_assets.asr.packing import PACKED_ATTENTION
 from xfer_assets.asr.pretrained import load_pretrained, with_random_weights
 from xfer_assets.asr.recogniser import Clip, Hypothesis, Loss, Recogniser
-from xfer_assets.asr.whisper_packing import encode, teacher_force
+from xfer_assets.asr.whisper_packing import embed, encode, teacher_force
 from xfer_assets.asr.whisper_search import greedy_search
 from xfer_assets.corpus import audio
 from xfer_assets.corpus.text import tidy
@@ -62,7 +64,7 @@ class Whisper(Recogniser):
         module, _ = load_pretrained(WhisperForConditionalGeneration, folder, attn_implementation=PACKED_ATTENTION)
         self.module = with_random_weights(module) if scratch else module
         self.processor = _processor_in(folder)
-        self.tokenizer = self.processor.tokenizer
+        self.tokenizer, self._front = self.processor.tokenizer, FrozenFront()
         self.language_token, self.window, self.bpe_dropout = language_token, window, bpe_dropout
         self.end: int = self.tokenizer.convert_tokens_to_ids("<|endoftext|>")
         # Training and decoding both start from this one prefix.
@@ -104,11 +106,29 @@ class Whisper(Recogniser):
         )
         return batch.input_features[0].to(self.module.device)
 
+    @cached_property
+    def _frozen_layers(self) -> int:
+        """The encoder's first layers that neither train nor drop anything at random."""
+        config, layers = self.module.config, self.module.model.encoder.layers
+        trains = [any(weight.requires_grad for weight in layer.parameters()) for layer in layers]
+        return (
+            0
+            if config.dropout or config.attention_dropout or config.activation_dropout
+            else [*trains, True].index(True)
+        )
+
     def encode(self, clips: Sequence[Clip]) -> tuple[torch.Tensor, list[int]]:
-        # Spectrograms span more orders of magnitude than bf16 resolves.
-        with torch.autocast("cpu", enabled=False):
-            features = [self.features(clip) for clip in clips]
-        return encode(self.module.model.encoder, features)
+        encoder = self.module.model.encoder
+        layers = self._frozen_layers if self.module.training else 0
+
+        def front(clip: Clip) -> torch.Tensor:
+            # Spectrograms span more orders of magnitude than bf16 resolves.
+            with torch.autocast("cpu", enabled=False):
+                mel = self.features(clip)
+            return embed(encoder, mel, layers)
+
+        embedded = [self._front.of(clip, front, self.module.device) if layers else front(clip) for clip in clips]
+        return encode(encoder, embedded, layers)
 
     def loss(self, clips: Sequence[Clip]) -> Loss:
         labels = [self.labels(clip.text, self.bpe_dropout) for clip in clips]
@@ -116,7 +136,7 @@ class Whisper(Recogniser):
         states = teacher_force(self.module.model.decoder, inputs, *self.encode(clips))
         logits = self.module.proj_out(torch.cat([clip[len(self.prefix) - 1 :] for clip in states]))
         targets = torch.tensor([token for tokens in labels for token in tokens], device=logits.device)
-        return Loss(torch.nn.functional.cross_entropy(logits, targets), len(targets))
+        return Loss(cross_entropy(logits, targets), len(targets))
 
     @cached_property
     def characters_in_token(self) -> list[int]:
@@ -127,9 +147,7 @@ class Whisper(Recogniser):
 
     def decode(self, clips: Sequence[Clip]) -> Iterator[tuple[int, Hypothesis]]:
         # Only control tokens and timestamps follow end-of-text. No text token is ever suppressed.
-        projection = self.module.proj_out.weight[: self.end + 1]
-        if torch.is_autocast_enabled(projection.device.type):
-            projection = projection.to(torch.get_autocast_dtype(projection.device.type))
+        projection = FixedLinear(self.module.proj_out.weight[: self.end + 1])
         by_duration = iter(sorted(range(len(clips)), key=lambda index: clips[index].duration))
         while indices := list(islice(by_duration, DECODING_BATCH)):
             batch = [clips[index] for index in indices]

@@ -6,18 +6,28 @@ import torch
 from torch.nn import functional
 from transformers.models.whisper.modeling_whisper import WhisperDecoder, WhisperEncoder
 
+from xfer_assets.asr.kernels import working_type
 
-def encode(encoder: WhisperEncoder, features: Sequence[torch.Tensor]) -> tuple[torch.Tensor, list[int]]:
-    """Encoder states of shape (1, all frames, width), and the number of frames in each clip."""
-    embedded = []
-    for mel in features:
-        states = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(mel)))).T
-        embedded.append(states + encoder.embed_positions.weight[: len(states)])
-    frames = [len(states) for states in embedded]
-    hidden = functional.dropout(torch.cat(embedded)[None], encoder.dropout, encoder.training)
-    for layer in encoder.layers:
+
+def embed(encoder: WhisperEncoder, mel: torch.Tensor, layers: int = 0) -> torch.Tensor:
+    """One clip's states, of shape (frames, width), after the convolutions and this many layers."""
+    states = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(mel)))).T
+    hidden = encoder.embed_positions.weight[None, : len(states)] + states
+    hidden = functional.dropout(hidden, encoder.dropout, encoder.training)
+    for layer in encoder.layers[:layers]:
+        hidden = layer(hidden, None, frames=[len(states)])
+    return hidden[0]
+
+
+def encode(
+    encoder: WhisperEncoder, embedded: Sequence[torch.Tensor], layers: int = 0
+) -> tuple[torch.Tensor, list[int]]:
+    """From clips that have passed `layers`: states of shape (1, all frames, width), and each clip's frames."""
+    hidden, frames = torch.cat(list(embedded))[None], [len(states) for states in embedded]
+    for layer in encoder.layers[layers:]:
         hidden = layer(hidden, None, frames=frames)
-    return encoder.layer_norm(hidden), frames
+    # Converted once, and not by each of the decoder's layers.
+    return encoder.layer_norm(hidden).to(working_type(hidden)), frames
 
 
 def teacher_force(
@@ -27,7 +37,9 @@ def teacher_force(
     tokens = [len(sequence) for sequence in sequences]
     ids = torch.tensor([token for sequence in sequences for token in sequence], device=encoded.device)
     positions = torch.cat([torch.arange(length, device=encoded.device) for length in tokens])
-    hidden = decoder.embed_tokens(ids) + decoder.embed_positions.weight[positions]
+    # The output projection shares these weights, and a few rows are simply added to its gradient.
+    hidden = functional.embedding(ids, decoder.embed_tokens.weight, sparse=decoder.config.tie_word_embeddings)
+    hidden = hidden + decoder.embed_positions.weight[positions]
     hidden = functional.dropout(hidden[None], decoder.dropout, decoder.training)
     for layer in decoder.layers:
         hidden = layer(hidden, None, encoded, frames=frames, tokens=tokens)

@@ -1,5 +1,7 @@
 """Greedy search for Whisper, in which finished transcripts leave the batch."""
 
+from collections.abc import Callable
+
 import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache, EncoderDecoderCache
@@ -9,9 +11,14 @@ from transformers.models.whisper.modeling_whisper import WhisperDecoder
 DROP_AT_SHARE = 0.25
 
 
+def best_tokens(logits: torch.Tensor) -> torch.Tensor:
+    """NumPy's search is vectorised, and PyTorch's is not on a CPU."""
+    return torch.from_numpy(logits.float().numpy().argmax(axis=1)) if logits.is_cpu else logits.argmax(dim=1)
+
+
 def greedy_search(
     decoder: WhisperDecoder,
-    projection: torch.Tensor,
+    projection: Callable[[torch.Tensor], torch.Tensor],
     encoded: tuple[torch.Tensor, ...],
     prefix: list[int],
     characters_in_token: list[int],
@@ -19,9 +26,9 @@ def greedy_search(
 ) -> list[tuple[list[int], bool]]:
     """Each clip's tokens, and whether they were cut off before the model ended them.
 
-    The last row of `projection` is end-of-text; the rows before it are all the text tokens.
+    The last token that `projection` scores is end-of-text; those before it are all the text tokens.
     """
-    end, device = len(projection) - 1, projection.device
+    end, device = len(characters_in_token) - 1, encoded[0].device
     memory = pad_sequence(list(encoded), batch_first=True)
     frames = torch.tensor([len(states) for states in encoded], device=device)
     audible = (torch.arange(memory.shape[1], device=device) < frames[:, None])[:, None, None]
@@ -39,7 +46,7 @@ def greedy_search(
         if position + 1 < len(prefix):
             ids = torch.full_like(ids, prefix[position + 1])
             continue
-        ids = torch.nn.functional.linear(decoder.layer_norm(hidden)[:, 0], projection).argmax(dim=-1)
+        ids = best_tokens(projection(decoder.layer_norm(hidden)[:, 0]))
         for clip, token in zip(clips, ids.tolist(), strict=True):
             if clip not in unfinished:
                 continue

@@ -2,6 +2,7 @@
 
 import io
 import time
+import traceback
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field
@@ -14,7 +15,6 @@ from xfer_assets.defs.liveness import PROCESS_TAG, ended_processes, fail_dead_ru
 from xfer_assets.defs.tags import label_in, run_tags
 from xfer_assets.errors import XferError
 from xfer_assets.progress import progress_bar, report_progress
-from xfer_assets.steps.models import TrainingStep
 from xfer_assets.steps.step import Step
 from xfer_assets.store import Artifact, Store
 from xfer_assets.study.feasibility import require_feasible
@@ -97,15 +97,15 @@ class _Launcher:
 
 def _is_full_disk(error: BaseException) -> bool:
     """Each library has its own error for it."""
-    is_full = any(words in str(error).lower() for words in ("no space left", "disk is full", "quota exceeded"))
-    return is_full or bool((cause := error.__cause__ or error.__context__) and _is_full_disk(cause))
+    story = "".join(traceback.format_exception(error, limit=0)).lower()
+    return any(words in story for words in ("no space left", "disk is full", "quota exceeded"))
 
 
 def _update(step: Step, freshness: Freshness, launcher: _Launcher, outcome: Outcome, may_train: bool) -> None:
     # An error here will come again in the run, where it is recorded.
     with suppress(XferError):
         status = freshness.status(step)
-        is_training = isinstance(step, TrainingStep) and not status.is_stored
+        is_training = step.trains and not status.is_stored
         if status.is_waiting or (is_training and not may_train) or not (launcher.was_cut_short(step) or status.reason):
             return
     began = time.perf_counter()
@@ -125,7 +125,7 @@ def _update(step: Step, freshness: Freshness, launcher: _Launcher, outcome: Outc
         return
     report_progress(f"{step.label}: " + (f"{time.perf_counter() - began:.1f} s" if was_built else "reused"))
     outcome.materialized.append(step)
-    outcome.trained += [step] * (was_built and isinstance(step, TrainingStep))
+    outcome.trained += [step] * (was_built and step.trains)
 
 
 def bring_up_to_date(plan: Plan, steps: Sequence[Step], store: Store, may_train: bool = True) -> Outcome:
@@ -136,7 +136,7 @@ def bring_up_to_date(plan: Plan, steps: Sequence[Step], store: Store, may_train:
         phase, untrained = list(group), set[Step]()
         for step in phase:
             with suppress(XferError):
-                if may_train and isinstance(step, TrainingStep) and not freshness.status(step).is_stored:
+                if may_train and step.trains and not freshness.status(step).is_stored:
                     untrained.add(step)
         with progress_bar("study", len(untrained), "model") as bar:
             for step in phase:

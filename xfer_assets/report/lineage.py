@@ -18,8 +18,8 @@ def describe_lineage(nodes: Sequence[Json]) -> list[str]:
             details["settings"] = json.dumps(settings)
             details["versions"] = ", ".join(map(" ".join, node["versions"].items()))
         details["revision"] = node.get("facts", {}).get("revision")
-        if used := node.get("utterances"):
-            files = list(dict.fromkeys(each.get("audio", each["utterance_id"]) for each in used))
+        used = node.get("utterances", [])
+        if files := list(dict.fromkeys(each["audio"] for each in used if "audio" in each)):
             details["utterances"] = f"{len(used)}, from {len(files)} files such as {', '.join(files[:SHOWN_FILES])}"
         lines += [f"    {name}: {text}" for name, text in details.items() if text]
     return [*lines, "With --json, every utterance, source file, setting and version is listed."]

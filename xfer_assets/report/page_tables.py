@@ -98,6 +98,7 @@ def page_tables(findings: Findings) -> dict[str, pd.DataFrame]:
         ],
         **_comparisons(tables["comparisons"]),
         **_similarity(findings),
+        **({"search": tables["search"]} if "search" in tables else {}),
         "history": recent_history(tables),
         "data": pd.DataFrame(data),
         "dropped_by_reason": reasons.agg(

@@ -23,7 +23,7 @@ def shown(column: str, cell: Any) -> str:
         return str(cell)
     if column == "p" or column.startswith(("p_", "p ")):
         return f"{cell:.3f}" if cell >= 0.001 else f"{cell:.0e}"
-    if column.endswith(("hours", "learning_rate", "epochs")):
+    if column.endswith(("hours", "hours_heard", "share", "learning_rate", "epochs")):
         return f"{cell:.3g}"
     return f"{cell:.2f}" if column.startswith(("rho", "rank_biserial", "score")) else f"{cell:.1f}"
 

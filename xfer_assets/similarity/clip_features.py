@@ -40,14 +40,16 @@ class ClipFeatures:
         ]
         if not missing:
             return 0
-        import torch
-
         from xfer_assets.asr.hardware import accelerator_for
+        from xfer_assets.asr.kernels import inference
         from xfer_assets.similarity.encoder import load_encoder
 
         accelerator, encoder = accelerator_for(), load_encoder(self._model)
-        encoder.module.to(accelerator.device).eval()
-        with torch.no_grad(), accelerator.autocast(), progress_bar("embedding", len(missing), "clip") as bar:
+        with (
+            inference(encoder.module, accelerator.device),
+            accelerator.autocast(),
+            progress_bar("embedding", len(missing), "clip") as bar,
+        ):
             for clip, keep_frames in missing:
                 layers, log_posterior = encoder.encode(clip)
                 arrays = {layer_name(index): states.float().mean(dim=0) for index, states in enumerate(layers)}

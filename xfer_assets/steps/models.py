@@ -1,6 +1,6 @@
 """Pretrained, auxiliary and target models. PyTorch is imported only when one is built."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
@@ -102,9 +102,11 @@ class TrainingStep(Step):
     training: Training
     language_token: str
     window: Window
+    share: float = field(default=1, kw_only=True)
+    """Of its hours. Only a trial has less than all."""
     # One folder for both stages: one experiment's baseline can be another's auxiliary model.
     kind, area, table = "model", "models", ("history", schemas.History)
-    uses_device = True
+    uses_device = trains = True
     checks: ClassVar = {"learned": "Training did not diverge, and the model is not blank."}
 
     @property
@@ -152,6 +154,10 @@ class TrainingStep(Step):
         volume, validation = split.volume(inputs, self.hours), split.utterances(inputs, "validation")
         hours = hours_in(volume) if self.hours == "all" else self.hours
         settings = self.training.for_volume(hours, self.method, model)
+        if self.share < 1:
+            volume = split.volume(inputs, hours * self.share)
+            # Only at the end, or validating would cost more than training.
+            settings = settings.model_copy(update={"evaluate_every": 2**31})
         rate_is_given = self.training.given_for(hours).get("learning_rate") is not None
         recipe = {
             "starting model": inputs[self.start].fingerprint,

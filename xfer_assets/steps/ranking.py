@@ -51,7 +51,7 @@ class RankingStep(Step):
 class RankedSourceStep(Speech):
     """The language at one place of the ranking, counting only those with transcribed speech."""
 
-    ranking: RankingStep
+    ranking: Step
     candidates: tuple[SplitStep, ...]
     index: int
     """From the top, or if negative from the bottom."""

@@ -9,6 +9,7 @@ from xfer_assets.digests import digest
 from xfer_assets.report.findings import Findings, Similarity
 from xfer_assets.similarity.measures import gather
 from xfer_assets.steps.data import SplitStep, StudyStep
+from xfer_assets.steps.halving import RoundStep
 from xfer_assets.steps.marts import MARTS, MartsStep
 from xfer_assets.steps.models import BaseModelStep
 from xfer_assets.steps.ranking import RankingStep
@@ -28,6 +29,7 @@ class ReportStep(Step):
     comparisons: ComparisonsStep
     correlations: CorrelationsStep | None
     splits: tuple[SplitStep, ...]
+    rounds: tuple[RoundStep, ...]
     kind, area, version = "report", "results", 2
 
     @property
@@ -36,11 +38,11 @@ class ReportStep(Step):
 
     @property
     def parents(self) -> tuple[Step, ...]:
-        return self.marts, self.comparisons, *filter(None, [self.correlations]), *self.splits
+        return self.marts, self.comparisons, *self.optional_parents
 
     @property
     def optional_parents(self) -> tuple[Step, ...]:
-        return *filter(None, [self.correlations]), *self.splits
+        return *filter(None, [self.correlations]), *self.splits, *self.rounds
 
     def _cause(self, step: Step, inputs: Inputs, store: Store) -> str:
         """Why a partition is not there, followed back to the first that is not."""
@@ -78,6 +80,15 @@ class ReportStep(Step):
         rankings = self.correlations.rankings if self.correlations and self.correlations in inputs else ()
         if self.correlations and rankings:
             tables |= {name: table_of(inputs[self.correlations], name) for name in ("correlations", "advice")}
+        if rounds := [each for each in self.rounds if each in inputs]:
+            tables["search"] = (
+                pd.concat(
+                    table_of(inputs[each], "ranking").assign(experiment=each.experiment, round=each.trials[0].round)
+                    for each in rounds
+                )
+                .set_index(["experiment", "round"])
+                .reset_index()
+            )
         dropped = [table_of(inputs[split], "dropped").assign(language=split.language) for split in splits]
         stages = {stage: inputs[stage] for cell in cells for stage in cell.stages}
         for stage, made in stages.items():

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass, field, fields
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -46,10 +46,19 @@ class Step(ABC):
     """Whether its children are made from it."""
     uses_device: ClassVar[bool] = False
     """Whether building it takes a whole GPU, or every core."""
+    trains: ClassVar[bool] = False
     table: ClassVar[tuple[str, type[Table]] | None] = None
     """The main table's name and schema."""
     checks: ClassVar[dict[str, str]] = {}
     """What each of its checks says when it passes. Its facts list what fails one, under `offences`."""
+
+    def __init_subclass__(cls) -> None:
+        # A dataclass would hash all the step's ancestors at every look-up.
+        cls.__hash__ = lambda step: step._hash  # type: ignore[method-assign, assignment, attr-defined]
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(tuple(getattr(self, each.name) for each in fields(self) if each.compare))
 
     @property
     def asset(self) -> str:

@@ -11,6 +11,7 @@ from xfer_assets.corpus.hub import HubCorpus
 from xfer_assets.corpus.listing import guess_seconds
 from xfer_assets.steps.data import CorpusStep, Speech, SplitStep
 from xfer_assets.steps.evaluation import TranscriptsStep
+from xfer_assets.steps.halving import TrialStep
 from xfer_assets.steps.models import ControlStep, TrainingStep
 from xfer_assets.steps.step import Inputs, NotReady, Step, table_of
 from xfer_assets.store import Store
@@ -90,7 +91,8 @@ class _Estimator:
         steps = epochs * math.ceil(seconds / corpus.clip_seconds / settings.clips_in_step)
         evaluations = math.ceil(steps / settings.evaluate_every) if settings.evaluate_every else epochs
         backward = (1 if step.method == "lora" else 2) + bool(settings.gradient_checkpointing)
-        operations = epochs * seconds * _operations(model, corpus.clip_seconds, step.window, backward)
+        evaluations = evaluations if step.share == 1 else len(settings.trials)
+        operations = step.share * epochs * seconds * _operations(model, corpus.clip_seconds, step.window, backward)
         operations += (
             evaluations * corpus.seconds["validation"] * _operations(model, corpus.clip_seconds, step.window, 1)
         )
@@ -109,7 +111,8 @@ class _Estimator:
 
 
 def estimate(unstored: Iterable[Step], inputs: Inputs, store: Store) -> Estimate:
-    costly = (step for step in unstored if isinstance(step, TrainingStep | TranscriptsStep))
+    parts = (part for step in unstored for part in ([*step.model.stages] if isinstance(step, TrialStep) else [step]))
+    costly = (step for step in parts if isinstance(step, TrainingStep | TranscriptsStep))
     steps = {step.identity if isinstance(step, TrainingStep) else step: step for step in costly}.values()
     if not steps:
         return Estimate(0, 0, [])
@@ -124,7 +127,7 @@ def estimate(unstored: Iterable[Step], inputs: Inputs, store: Store) -> Estimate
         elif isinstance(step, TrainingStep):
             operations, size = estimator.training(step, model)
             seconds += operations / (TRAINING_EFFICIENCY * rate(step.training.precision))
-            sizes.append(size)
+            sizes.append(size * (step.share == 1))
         else:
             seconds += estimator.decoding(step, model) / (DECODING_EFFICIENCY * rate("fp32"))
     return Estimate(

@@ -2,6 +2,7 @@
 
 from xfer_assets.errors import XferError
 from xfer_assets.steps.evaluation import HELD_OUT
+from xfer_assets.steps.halving import TrialStep
 from xfer_assets.steps.models import AuxiliaryStep
 from xfer_assets.steps.step import Inputs
 from xfer_assets.study.plan import Plan
@@ -9,10 +10,12 @@ from xfer_assets.study.plan import Plan
 
 def require_feasible(plan: Plan, inputs: Inputs) -> None:
     """Check what the splits in `inputs` allow to be checked."""
+    models = [(cell.scores.transcripts.model, cell.scores.transcripts.split) for cell in plan.cells]
+    models += [(step.model, step.model.speech.resolve(inputs)) for step in plan.steps if isinstance(step, TrialStep)]
     uses = dict.fromkeys(
-        (stage.speech, stage.hours, cell.scores.transcripts.split if isinstance(stage, AuxiliaryStep) else None)
-        for cell in plan.cells
-        for stage in cell.stages
+        (stage.speech, stage.hours, target if isinstance(stage, AuxiliaryStep) else None)
+        for model, target in models
+        for stage in model.stages
     )
     for speech, hours, target in uses:
         if speech not in inputs:

@@ -1,7 +1,6 @@
 """Tracing a stored result back through the artifacts that it was made from."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 
 import pandas as pd
 
@@ -12,7 +11,8 @@ from xfer_assets.store import Artifact, Json, Store
 from xfer_assets.study.freshness import Freshness
 from xfer_assets.study.plan import Plan
 
-_UTTERANCES_IN = {"model": "utterances", "scores": "scores", "speech_sample": "clips"}
+_UTTERANCES_IN = {"model": "utterances", "transcripts": "transcripts", "scores": "scores", "speech_sample": "clips"}
+_PLACE = ["audio_id", "utterance_id", "audio", "start", "duration"]
 
 
 def artifacts_of_partition(plan: Plan, store: Store, asset: str, partition: str | None) -> list[str]:
@@ -57,18 +57,19 @@ def _reasons(plan: Plan, store: Store) -> dict[str, tuple[str, str | None]]:
     """For each partition's artifact, its label and why it is outdated, followed back to the first cause."""
     freshness, causes, found = Freshness(plan.study.name, store, hold=False), dict[object, str | None](), {}
     for step in plan.steps:
-        if not (record := freshness.recorded(step)):
+        # A ranking that was never made would read data and models that no run has needed.
+        if not (record := freshness.recorded(step)) and step.area == "similarity":
             continue
         try:
-            reason = freshness.status(step).reason
+            status = freshness.status(step)
+            reason = None if status.is_stored and not record else status.reason
         except XferError as error:
             reason = str(error)
         inherited = next(filter(None, map(causes.get, step.input_steps)), None)
         causes[step] = reason and (inherited or f"{step.label} ({reason})")
-        found[record["fingerprint"]] = (
-            step.label,
-            f"{reason}, because of {inherited}" if reason and inherited else reason,
-        )
+        if fingerprint := record["fingerprint"] if record else freshness.fingerprints.get(step):
+            why = f"{reason}, because of {inherited}" if reason and inherited else reason
+            found[fingerprint] = step.label, why
     return found
 
 
@@ -76,39 +77,34 @@ def trace(plan: Plan, store: Store, names: Iterable[str]) -> list[Json]:
     """The artifacts and all their ancestors, each before its parents."""
     parents_of, reasons, nodes = store.lineage(plan.study.name), _reasons(plan, store), dict[str, Json]()
 
-    def visit(name: str) -> pd.DataFrame | None:
-        """Returns the corpus that its utterances are from."""
+    corpora: list[pd.DataFrame] = []
+
+    def visit(name: str) -> None:
+        if name in nodes:
+            return
+        for parent in parents_of(name):
+            visit(parent)
         artifact, (kind, fingerprint) = Artifact(store.artifacts / name), name.split("/")
-        if name not in nodes:
-            corpora = [visit(parent) for parent in parents_of(name)]
-            label, reason = reasons.get(fingerprint, (kind, "has been replaced"))
-            node: Json = {"artifact": name, "partition": label, "outdated": reason, "parents": parents_of(name)}
-            # A step's own speech is its last parent.
-            node["corpus"] = next((corpus for corpus in reversed(corpora) if corpus is not None), None)
-            if not artifact.folder.exists():
-                node["outdated"] = "has been removed from the store"
-            else:
-                node |= {
-                    "settings": artifact.manifest["recipe"],
-                    "facts": artifact.facts,
-                    "versions": artifact.versions,
-                }
-                if kind == "corpus":
-                    node["corpus"] = read_table(artifact.folder / "utterances.parquet")
-                if kind in _UTTERANCES_IN:
-                    node["utterances"] = _utterances(artifact, _UTTERANCES_IN[kind], node["corpus"])
-            nodes[name] = node
-        return nodes[name]["corpus"]
+        label, reason = reasons.get(fingerprint, (kind, "has been replaced"))
+        node: Json = {"artifact": name, "partition": label, "outdated": reason, "parents": parents_of(name)}
+        nodes[name] = node
+        if not artifact.folder.exists():
+            node["outdated"] = "has been removed from the store"
+            return
+        node |= {"settings": artifact.manifest["recipe"], "facts": artifact.facts, "versions": artifact.versions}
+        if kind == "corpus":
+            corpora.append(read_table(artifact.folder / "utterances.parquet").filter(_PLACE))
+        if kind in _UTTERANCES_IN:
+            node["utterances"] = _utterances(artifact, _UTTERANCES_IN[kind], corpora)
 
     for name in names:
         visit(name)
-    return [{key: value for key, value in node.items() if key != "corpus"} for node in reversed(nodes.values())]
+    return list(reversed(nodes.values()))
 
 
-def _utterances(artifact: Artifact, table: str, corpus: pd.DataFrame | None) -> list[Json]:
-    used = read_table(artifact.folder / f"{table}.parquet").filter(["utterance_id", "speaker", "split"])
-    # A corpus of an earlier release does not have these columns.
-    with suppress(KeyError):
-        if corpus is not None:
-            used = used.merge(corpus[["utterance_id", "audio", "start", "duration"]], how="left")
+def _utterances(artifact: Artifact, table: str, corpora: list[pd.DataFrame]) -> list[Json]:
+    used = read_table(artifact.folder / f"{table}.parquet").filter(["utterance_id", "audio_id", "speaker", "split"])
+    if corpora and "audio_id" in used:
+        places = pd.concat(corpora).drop_duplicates("audio_id", keep="last")
+        used = used.merge(places.drop(columns=used.columns.intersection(["utterance_id"])), on="audio_id", how="left")
     return [{str(key): cell for key, cell in row.items() if not pd.isna(cell)} for row in used.to_dict("records")]

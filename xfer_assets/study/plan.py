@@ -7,6 +7,7 @@ from xfer_assets.errors import XferError
 from xfer_assets.language_codes import three_letter_code
 from xfer_assets.steps.data import Speech, SplitStep
 from xfer_assets.steps.evaluation import Cell, EvaluationsStep, ScoresStep, TranscriptsStep
+from xfer_assets.steps.halving import ROUND_BUDGET, RoundStep, SurvivorStep, TrialStep
 from xfer_assets.steps.marts import MartsStep
 from xfer_assets.steps.models import (
     AuxiliaryStep,
@@ -34,6 +35,10 @@ Chain = list[tuple[str, Speech]]
 
 def _volume_name(hours: Hours) -> str:
     return hours if hours == "all" else f"{hours!r}".removesuffix(".0") + "h"
+
+
+def _largest(volumes: tuple[Hours, ...]) -> Hours:
+    return "all" if "all" in volumes else max(volumes)
 
 
 def _cell_count(experiment: Experiment) -> int:
@@ -83,7 +88,8 @@ class Plan:
         rankings = tuple(step for step in self.similarity.rankings.values() if study.similarity or step in needed)
         correlations = graph.add(CorrelationsStep(None, marts, rankings)) if rankings else None
         splits = tuple(step for step in needed if isinstance(step, SplitStep))
-        return graph.add(ReportStep(None, graph.root, comparisons, correlations, splits))
+        rounds = tuple(step for step in needed if isinstance(step, RoundStep))
+        return graph.add(ReportStep(None, graph.root, comparisons, correlations, splits, rounds))
 
     def _in_order(self, goals: list[Step]) -> list[Step]:
         return sorted(self._graph.needed_for(goals), key=phase_of)
@@ -94,13 +100,39 @@ class Plan:
             return [[source] for source in ranked.items()]
         return [[(name, self._graph.split(name)) for name in chain] for chain in sources]
 
+    def _halve(
+        self, experiment: Experiment, sources: dict[str, Speech], base: BaseModelStep, target: SplitStep, token: str
+    ) -> Speech:
+        """The one source that is left. Trials take the first seed, and shares of the largest volumes."""
+        add, number = self._graph.add, 0
+        splits = tuple(dict.fromkeys(split for source in sources.values() for split in source.possible_splits))
+        common = experiment.seeds[0], experiment.method, experiment.training, token, experiment.window
+        while len(sources) > 1:
+            number, share, trials = number + 1, ROUND_BUDGET / len(sources), []
+            for name, source in sources.items():
+                first = AuxiliaryStep(None, base, source, _largest(experiment.source_hours), *common, share=share)
+                second = TargetStep(None, first, target, _largest(experiment.target_hours), *common, share=share)
+                trials.append(add(TrialStep(f"{experiment.name}/{name}", number, second)))
+            round = add(RoundStep(experiment.name, tuple(trials), experiment.name))
+            places = {f"place{index + 1}": index for index in range(round.places_kept)}
+            sources = {
+                name: add(SurvivorStep(f"{experiment.name}/{name}", round, splits, index))
+                for name, index in places.items()
+            }
+        return sources["place1"]
+
     def _expand(self, experiment: Experiment) -> list[Cell]:
         add, target = self._graph.add, self.study.target_of(experiment)
         target_split = self._graph.split(target)
         base = add(BaseModelStep(experiment.model, self._graph.root, experiment.model))
         # One token for every stage of every arm, so that arms differ only in their data.
         token = experiment.language_token or token_for(three_letter_code(self.study.code_of(target)))
-        arms: list[tuple[Chain, Hours]] = [([], 0), *product(self._chains(experiment), experiment.source_hours)]
+        chains = self._chains(experiment)
+        if experiment.search == "halving" and len(chains) > 1:
+            chains = [
+                [("best", self._halve(experiment, dict(chain[0] for chain in chains), base, target_split, token))]
+            ]
+        arms: list[tuple[Chain, Hours]] = [([], 0), *product(chains, experiment.source_hours)]
         cells = []
         for seed, (chain, source_hours) in product(experiment.seeds, arms):
             common = seed, experiment.method, experiment.training, token, experiment.window

@@ -212,6 +212,7 @@ class Experiment(Section):
     window: Annotated[Window, one_of("short", WHISPER_SECONDS)] = "short"
     language_token: Annotated[str, one_of(*CODES_OF_TOKEN)] | None = None
     training: Training = Training()
+    search: Annotated[Literal["grid", "halving"], one_of("grid", "halving")] = "grid"
     control: bool = False
     compare_with: Name | None = None
 
@@ -221,6 +222,14 @@ class Experiment(Section):
         if 0 in volumes:
             raise ValueError("0 hours of a source is the baseline, which is always included.")
         return volumes
+
+    @model_validator(mode="after")
+    def _can_be_searched(self) -> Self:
+        if self.search == "halving" and set(self.target_hours) == {0}:
+            raise ValueError("`search: halving` needs some `target_hours` above 0.")
+        if self.search == "halving" and isinstance(self.sources, tuple) and any(len(each) > 1 for each in self.sources):
+            raise ValueError("`search: halving` chooses among single languages. Put chains in another experiment.")
+        return self
 
 
 def _plain_fine_tuning(study: dict[str, Any]) -> tuple[Experiment, ...]:

@@ -10,7 +10,6 @@ from xfer_assets.corpus.files import Folder
 from xfer_assets.digests import digest, stamp_of
 from xfer_assets.errors import XferError
 from xfer_assets.steps.data import CorpusStep
-from xfer_assets.steps.models import TrainingStep
 from xfer_assets.steps.step import Step
 from xfer_assets.store import Store
 from xfer_assets.study.freshness import Freshness
@@ -79,7 +78,7 @@ def next_steps(
                 continue
             status = freshness.status(step)
             key = digest([step.label, freshness.fingerprints.get(step), status.is_stored])
-            is_allowed = may_train or status.is_stored or not isinstance(step, TrainingStep)
+            is_allowed = may_train or status.is_stored or not step.trains
             if (
                 step in affected
                 and status.reason

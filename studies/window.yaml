@@ -1,0 +1,16 @@
+# Does the short window cost accuracy? The test sets are large, so that a point of WER can be seen.
+name: window
+target: kin
+languages:
+  kin: {corpus: ../../shared/speech/kin, split: {train: 0.6, validation: 0.04, test: 0.36}}
+  yor: {corpus: ../../shared/speech/yor, split: {train: 0.54, validation: 0.06, test: 0.4}}
+experiments:
+  - &kin
+    name: kin-short
+    model: openai/whisper-tiny
+    target_hours: [0.5]
+    seeds: [0, 1, 2]
+    training: {epochs: 3}
+  - {<<: *kin, name: kin-30, window: 30}
+  - &yor {<<: *kin, name: yor-short, target: yor, target_hours: [0.35]}
+  - {<<: *yor, name: yor-30, window: 30}

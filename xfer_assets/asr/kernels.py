@@ -1,0 +1,109 @@
+"""The same arithmetic as PyTorch's, in the forms that a CPU runs faster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+# oneDNN lays weights out for about this many rows, and serves any other number as well.
+_USUAL_ROWS = 64
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
+
+
+def working_type(tensor: torch.Tensor) -> torch.dtype:
+    kind = tensor.device.type
+    return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else tensor.dtype
+
+
+def can_use_onednn(tensor: torch.Tensor) -> bool:
+    return _HAS_ONEDNN and tensor.is_cpu and not torch.is_grad_enabled()
+
+
+def onednn_linear(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """In fp32 PyTorch would use MKL, which on AMD processors reaches a third of this rate."""
+    return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
+
+
+class FixedLinear:
+    """A product with weights that will not change, which are converted and laid out once."""
+
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None = None) -> None:
+        self._weight, self._bias, self._is_ready = weight, bias, False
+
+    def __call__(self, states: torch.Tensor) -> torch.Tensor:
+        if not self._is_ready:
+            self._type, self._is_ready = working_type(self._weight), True
+            self._weight = self._weight.detach().to(self._type)
+            self._bias = None if self._bias is None else self._bias.detach().to(self._type)
+            if can_use_onednn(self._weight):
+                self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, _USUAL_ROWS)
+        product = onednn_linear if self._weight.is_mkldnn else functional.linear
+        return product(states.to(self._type), self._weight, self._bias)
+
+
+@contextmanager
+def inference(module: torch.nn.Module, device: torch.device) -> Iterator[None]:
+    """Run a model whose weights stay as they are."""
+    layers: list[Any] = [layer for layer in module.to(device).eval().modules() if type(layer) is torch.nn.Linear]
+    for layer in layers:
+        layer.forward = FixedLinear(layer.weight, layer.bias)
+    try:
+        # Not `inference_mode`, under which autocast would convert the other weights again at every step.
+        with torch.no_grad():
+            yield
+    finally:
+        for layer in layers:
+            del layer.forward
+
+
+def dropout(states: torch.Tensor, chance: float) -> torch.Tensor:
+    """PyTorch draws a 64-bit float for each value, on one thread. That was a quarter of a wav2vec 2.0 step."""
+    if not states.is_cpu or not 0 < chance < 1:
+        return functional.dropout(states, chance)
+    # Seeded by PyTorch, whose state is what checkpoints restore.
+    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(states.numel() // 4 + 1).view(np.uint16)
+    is_kept = (bits[: states.numel()] >= round(chance * 2**16)).view(np.uint8)
+    return states * torch.from_numpy(is_kept).view(states.shape).to(states.dtype) / (1 - chance)
+
+
+class _Dropout(torch.nn.Dropout):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return dropout(input, self.p) if self.training else input
+
+
+def prepare_to_train(module: torch.nn.Module, in_bf16: bool) -> None:
+    embeddings = {layer.weight for layer in module.modules() if isinstance(layer, torch.nn.Embedding)}
+    for layer in module.modules():
+        if type(layer) is torch.nn.Dropout:
+            layer.__class__ = _Dropout
+        # Autocast would convert these at every step. They are never saved, since they did not train.
+        is_frozen = isinstance(layer, torch.nn.Linear) and not layer.weight.requires_grad
+        if in_bf16 and is_frozen and layer.weight not in embeddings:
+            layer.to(torch.bfloat16)
+
+
+class _CrossEntropy(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        losses, context.gradient = [], torch.empty_like(logits)
+        # A few rows at a time stay in the cache.
+        size = 16 if logits.is_cpu else len(logits)
+        for rows, wanted, gradient in zip(*(each.split(size) for each in (logits, targets, context.gradient))):  # noqa: B905
+            chances, places = rows.log_softmax(dim=1, dtype=torch.float32), (torch.arange(len(rows)), wanted)
+            losses.append(-chances[places])
+            # Smaller chances would be denormal numbers, which take a hundred times as long.
+            chances.clamp_(min=-50).exp_()[places] -= 1
+            gradient.copy_(chances)
+        return torch.cat(losses).mean()
+
+    @staticmethod
+    def backward(context: Any, outer: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return context.gradient.mul_(outer / len(context.gradient)), None
+
+
+def cross_entropy(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    """The mean. Its gradient is found in the same pass, without three fp32 copies of a whole vocabulary's logits."""
+    return _CrossEntropy.apply(logits, targets)

@@ -1,0 +1,46 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+
+from xfer_assets.asr.kernels import cross_entropy, dropout, inference
+from xfer_assets.asr.packing import _attend_within_clip
+
+
+@given(st.integers(1, 40), st.integers(2, 300), st.sampled_from([1, 100]))
+def test_cross_entropy_and_its_gradient(rows, tokens, scale):
+    torch.manual_seed(rows)
+    logits, targets = (scale * torch.randn(rows, tokens)).requires_grad_(), torch.randint(tokens, (rows,))
+    losses = [0.3 * loss(logits, targets) for loss in (cross_entropy, functional.cross_entropy)]
+    torch.testing.assert_close(*losses)
+    torch.testing.assert_close(*(torch.autograd.grad(loss, logits) for loss in losses))
+
+
+@pytest.mark.parametrize(("frames", "causal"), [(7, True), (7, False), (320, False)])
+def test_attention(frames, causal):
+    query, key, value = torch.randn(3, 1, frames, 2, 16, generator=torch.Generator().manual_seed(0)).transpose(2, 3)
+    with torch.no_grad():
+        expected = functional.scaled_dot_product_attention(query, key, value, is_causal=causal, scale=0.3)
+        torch.testing.assert_close(_attend_within_clip(query, key, value, causal, 0, 0.3), expected)
+
+
+def test_inference_follows_the_weights_each_time_and_leaves_the_model_trainable():
+    torch.manual_seed(0)
+    layer, states = torch.nn.Linear(24, 40), torch.randn(2, 24, 5).mT
+    for _ in range(2):
+        expected = layer(states)
+        with inference(layer, torch.device("cpu")):
+            torch.testing.assert_close(layer(states), expected.detach())
+        layer.weight.data += 1
+    assert expected.requires_grad
+
+
+def test_dropout_has_its_rate_keeps_the_mean_and_follows_pytorchs_seed():
+    def draws():
+        torch.manual_seed(0)
+        return [dropout(torch.ones(999, 201), 0.1) for _ in range(2)]
+
+    first, second = draws()
+    assert ((first == 0).float().mean().item(), first.mean().item()) == pytest.approx((0.1, 1), abs=0.003)
+    assert not first.equal(second) and second.equal(draws()[1])
