@@ -8,6 +8,7 @@ import shutil
 import signal
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import dagster as dg
@@ -60,11 +61,13 @@ def assert_as_if_uninterrupted(study, home, first_run):
 
 def test_sigkill_at_twenty_seeded_moments(fresh, home, first_run):
     def die_at(moment):
-        """At this write, counted from the first partition that the process completes."""
+        """At this write, counted from the first new partition that the process completes."""
         seen = {"partitions": 0, "writes": 0}
 
         def watch(event, arguments):
-            seen["partitions"] += event == "os.rename" and "/partitions/" in str(arguments[1])
+            seen["partitions"] += (
+                event == "os.rename" and "/partitions/" in str(arguments[1]) and not Path(arguments[1]).exists()
+            )
             is_write = event in ("os.rename", "os.remove", "sqlite3.connect") or (
                 event == "open" and "w" in str(arguments[1])
             )

@@ -2,6 +2,7 @@
 
 import shutil
 from itertools import pairwise
+from urllib.parse import quote
 
 import dagster as dg
 import pytest
@@ -43,7 +44,8 @@ def served(tmp_path_factory, small_whisper, dbt_cache):
                 page.route(
                     lambda url: not url.startswith(("http://127.0.0.1", "blob:", "data:")), lambda route: route.abort()
                 )
-                page.goto(f"http://127.0.0.1:{port}/asset-groups")
+                # Without the ranking, whose encoders would take minutes.
+                page.goto(f"http://127.0.0.1:{port}/asset-groups/" + quote('+key:"trial/report"', safe=""))
                 page.get_by_role("button", name="Materialize all").click()
                 page.get_by_role("button", name="Launch backfill").click()
                 (backfill,) = wait_for(instance.get_backfills)

@@ -63,7 +63,7 @@ class Wav2Vec2(Ctc):
         return [self.module.dropout(model.adapter(states) if model.adapter else states)[0] for states in parts]
 
     def _tokenizer_for(self, vocabulary: dict[str, int]) -> Any:
-        """Whatever is saved, transformers loads `|` as the word delimiter. Where `|` is a letter, it is told to write it."""
+        """transformers always loads `|` as the word delimiter. Where `|` is a letter, it is told to write it."""
         space, bar = (" ", "|") if "|" in vocabulary else ("|", " ")
         with tempfile.TemporaryDirectory() as folder:
             tokens = {space if symbol == SPACE else symbol: row for symbol, row in vocabulary.items()}

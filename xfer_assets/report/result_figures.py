@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -29,7 +30,7 @@ def wer_against_hours(wer_by_volume: pd.DataFrame) -> Figure:
         for index, (source, curve) in enumerate(sources):
             group, label = curve["source_group"].iloc[0], str(source) or "baseline"
             places = curve["target_hours"].map(volumes.index) + 0.16 * (index / len(sources) - 0.5)
-            reach = [(curve["wer"] - curve["lowest_wer"]).clip(0), (curve["highest_wer"] - curve["wer"]).clip(0)]
+            reach = np.diff(curve[["lowest_wer", "wer", "highest_wer"]]).T.clip(0)
             style = ":" if label.startswith(CONTROL) else "--" if group == "unrelated" else "-"
             look: dict[str, Any] = {"lw": 1.2} if source else {"color": "black", "lw": 2.2, "zorder": 3}
             label += f" ({group})" if group else ""
