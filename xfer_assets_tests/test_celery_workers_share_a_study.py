@@ -5,7 +5,10 @@ import dagster as dg
 import psutil
 
 from xfer_assets.defs.instance import open_instance
+from xfer_assets.defs.keys import keys_of
 from xfer_assets.store import Store
+from xfer_assets.study.loading import load_study
+from xfer_assets.study.plan import Plan
 from xfer_assets_tests.making import EXPERIMENT, write_study, xfer
 from xfer_assets_tests.serving import XFER, graphql, kill_family, postgres_and_redis, running, ui, wait_for
 
@@ -23,8 +26,9 @@ def test_two_workers_give_the_single_machine_results_though_one_is_killed(study,
             monkeypatch.setenv(name, address)
         workers = [stack.enter_context(running(XFER, "worker")) for _ in range(2)]
         (port, _), instance = stack.enter_context(ui(study)), stack.enter_context(open_instance(Store()))
-        nodes = graphql(port, "{ assetNodes { assetKey { path } } }")["assetNodes"]
-        graphql(port, LAUNCH, assets=[node["assetKey"] for node in nodes])
+        plan = Plan(load_study(study))
+        keys = {key for step in plan.steps_to_run for key in keys_of(plan, step)}
+        graphql(port, LAUNCH, assets=[{"path": key.path} for key in keys])
 
         def is_training(worker):
             files = [file.path for child in worker.children(recursive=True) for file in child.open_files()]

@@ -45,7 +45,7 @@ def served(tmp_path_factory, small_whisper, dbt_cache):
                     lambda url: not url.startswith(("http://127.0.0.1", "blob:", "data:")), lambda route: route.abort()
                 )
                 # Without the ranking, whose encoders would take minutes.
-                page.goto(f"http://127.0.0.1:{port}/asset-groups/" + quote('+key:"trial/report"', safe=""))
+                page.goto(f"http://127.0.0.1:{port}/asset-groups/~" + quote('+key:"trial/report"', safe=""))
                 page.get_by_role("button", name="Materialize all").click()
                 page.get_by_role("button", name="Launch backfill").click()
                 (backfill,) = wait_for(instance.get_backfills)

@@ -36,7 +36,7 @@ def test_a_study_whose_file_is_out_of_reach_keeps_everything_until_it_is_forgott
 
 
 def test_the_estimate_grows_with_the_work_and_needs_no_stored_data(first_run, study, monkeypatch):
-    monkeypatch.setattr("xfer_assets.asr.hardware.operations_per_second", lambda _: 1e9)
+    monkeypatch.setattr("xfer_assets.asr.hardware.operations_per_second", lambda *_: 1e9)
     assert xfer("plan", study)["estimate"]["seconds"] == 0
 
     def cost(model="openai/whisper-large-v3", **changes):

@@ -14,6 +14,7 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState, PartialState
 from filelock import FileLock, Timeout
 
+from xfer_assets.asr.kernels import FixedLinear
 from xfer_assets.progress import report_progress
 from xfer_assets.study.training import Precision
 
@@ -75,14 +76,15 @@ def claim_device(locks: Path) -> Iterator[None]:
         claim.release()
 
 
-def operations_per_second(precision: Precision) -> float:
+def operations_per_second(precision: Precision, trains: bool) -> float:
     """The rate of a matrix product as large as a batch's, at its best of a few tries."""
     accelerator, rows, width = accelerator_for(precision), 2048, 1024
     dtype = torch.bfloat16 if accelerator.mixed_precision == "bf16" else torch.float32
     left, right = (torch.ones(size, width, dtype=dtype, device=accelerator.device) for size in (rows, width))
-    seconds = []
-    for _ in range(6):
-        began = time.perf_counter()
-        (left @ right)[0, 0].item()
-        seconds.append(time.perf_counter() - began)
+    product, seconds = right.__rmatmul__ if trains else FixedLinear(right), []
+    with torch.no_grad():
+        for _ in range(10):
+            began = time.perf_counter()
+            product(left)[0, 0].item()
+            seconds.append(time.perf_counter() - began)
     return 2 * rows * width**2 / min(seconds)

@@ -1,6 +1,7 @@
 """The Dagster instance that `xfer run`, `xfer ui` and the workers share."""
 
 import os
+import re
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
@@ -57,6 +58,9 @@ def instance_folder(store: Store) -> Path:
 
     if is_cluster() and not find_spec("dagster_celery"):
         raise XferError("Several machines need xfer's `cluster` extra: pip install '.[cluster]'.")
+    if is_cluster():
+        # Dagster installs this driver, and SQLAlchemy's default is another.
+        os.environ[POSTGRES] = re.sub("^postgres(ql)?:", "postgresql+psycopg2:", os.environ[POSTGRES])
     store.create()
     publish_folder(folder := store.home / ("dagster-cluster" if is_cluster() else "dagster"), create)
     if file_digest(folder / "dagster.yaml") in _SUPERSEDED:

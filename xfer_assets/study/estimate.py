@@ -43,7 +43,7 @@ class _Corpus(NamedTuple):
     clip_seconds: float
 
 
-def _operations(model: Architecture, clip_seconds: float, window: Window, backward: float) -> float:
+def operations_for(model: Architecture, clip_seconds: float, window: Window, backward: float) -> float:
     """For one second of speech. `backward` is the cost of the backward pass, in forward passes."""
     heard = clip_seconds if not model.is_whisper else clip_seconds + 1.8 if window == "short" else window
     frames = FRAMES_PER_SECOND * heard
@@ -92,9 +92,9 @@ class _Estimator:
         evaluations = math.ceil(steps / settings.evaluate_every) if settings.evaluate_every else epochs
         backward = (1 if step.method == "lora" else 2) + bool(settings.gradient_checkpointing)
         evaluations = evaluations if step.share == 1 else len(settings.trials)
-        operations = step.share * epochs * seconds * _operations(model, corpus.clip_seconds, step.window, backward)
+        operations = step.share * epochs * seconds * operations_for(model, corpus.clip_seconds, step.window, backward)
         operations += (
-            evaluations * corpus.seconds["validation"] * _operations(model, corpus.clip_seconds, step.window, 1)
+            evaluations * corpus.seconds["validation"] * operations_for(model, corpus.clip_seconds, step.window, 1)
         )
         if isinstance(step, ControlStep):
             operations += sum(self.training(stage, model)[0] for stage in step.matched.stages)
@@ -107,7 +107,7 @@ class _Estimator:
     def decoding(self, step: TranscriptsStep, model: Architecture) -> float:
         corpus = self.corpus(step.split)
         seconds = corpus.seconds["validation"] + corpus.seconds["test"]
-        return seconds * _operations(model, corpus.clip_seconds, step.window, 0)
+        return seconds * operations_for(model, corpus.clip_seconds, step.window, 0)
 
 
 def estimate(unstored: Iterable[Step], inputs: Inputs, store: Store) -> Estimate:
@@ -126,10 +126,10 @@ def estimate(unstored: Iterable[Step], inputs: Inputs, store: Store) -> Estimate
             unknown.add(name)
         elif isinstance(step, TrainingStep):
             operations, size = estimator.training(step, model)
-            seconds += operations / (TRAINING_EFFICIENCY * rate(step.training.precision))
+            seconds += operations / (TRAINING_EFFICIENCY * rate(step.training.precision, True))
             sizes.append(size * (step.share == 1))
         else:
-            seconds += estimator.decoding(step, model) / (DECODING_EFFICIENCY * rate("fp32"))
+            seconds += estimator.decoding(step, model) / (DECODING_EFFICIENCY * rate("fp32", False))
     return Estimate(
         seconds, round(sum(sizes) + CHECKPOINT_COPIES * max(sizes) + estimator.audio_bytes), sorted(unknown)
     )

@@ -1,0 +1,67 @@
+"""What the benchmarks share: sample clips, a process for each contender, and the table of ratios."""
+
+import multiprocessing
+import os
+import resource
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import click
+import pandas as pd
+
+from xfer_assets.asr.architecture import read_architecture
+from xfer_assets.asr.recogniser import Clip
+from xfer_assets.corpus.formats import read_corpus
+from xfer_assets.corpus.ingest import apply_filters, ingest
+from xfer_assets.corpus.listing import list_content
+from xfer_assets.steps.data import clips_of
+from xfer_assets.store import Store
+from xfer_assets.study.estimate import operations_for
+from xfer_assets.study.reading import Filters
+
+CORES = len(os.sched_getaffinity(0))
+corpora_argument = click.argument("corpora", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+alone_option = click.option("--alone", is_flag=True, help="Run only xfer, as for its memory on a larger input.")
+
+
+def sample_clips(corpus: Path, count: int) -> list[Clip]:
+    """A seeded sample. Their 16 kHz copies are kept under XFER_HOME."""
+    (store := Store()).create()
+    utterances, _ = apply_filters(ingest(list_content(read_corpus(corpus)), store.audio)[0], Filters())
+    return clips_of(utterances.sample(min(count, len(utterances)), random_state=0), store)
+
+
+def timed(work: Callable[[], object]) -> tuple[object, dict]:
+    began = time.perf_counter()
+    return work(), {"seconds": time.perf_counter() - began}
+
+
+def _with_memory(contender: Callable[..., dict], *arguments: object) -> dict:
+    sys.stdout = sys.stderr
+    return contender(*arguments) | {"peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9}
+
+
+def apart(contender: Callable[..., dict], *arguments: object) -> dict:
+    """In a process of its own, so that none inherits another's warm kernels or memory."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(_with_memory, contender, *arguments).result()
+
+
+def share_of_rate(
+    model: Path, clips: Sequence[Clip], window: object, backward: int, precision: str, seconds: float
+) -> float:
+    """Per cent of this machine's matrix-product rate, by the count of operations that `xfer plan` uses."""
+    from xfer_assets.asr.hardware import operations_per_second
+
+    size = read_architecture(model)
+    operations = sum(clip.duration * operations_for(size, clip.duration, window, backward) for clip in clips)
+    return 100 * operations / seconds / operations_per_second(precision, bool(backward))
+
+
+def show(title: str, results: dict[str, dict]) -> None:
+    table = pd.DataFrame(results).T
+    table["ratio"] = table["seconds"] / results["xfer"]["seconds"]
+    print(f"\n{title}\n{table.to_markdown(floatfmt='.2f')}", flush=True)
