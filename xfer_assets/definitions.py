@@ -13,7 +13,11 @@ from xfer_assets.study.plan import Plan
 @dg.definitions
 def defs() -> dg.Definitions:
     store = Store()
-    plans = [Plan(study) for study in load_studies(studies_to_show(store))]
+    # "Materialize all" should do what `xfer run` does, and not download encoders that nobody asked for.
+    plans = [
+        Plan(study, may_rank=bool(store.recorded(study.name, "ranking", study.target)))
+        for study in load_studies(studies_to_show(store))
+    ]
     common = dg.Definitions(
         assets=[asset for plan in plans for asset in (*step_assets(plan, store), *mart_assets(plan, store))],
         sensors=[dead_run_sensor(store)],

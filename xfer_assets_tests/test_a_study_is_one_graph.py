@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -185,3 +186,20 @@ def test_heavy_libraries_are_imported_only_where_needed():
     assert imported_by("xfer_assets.cli") == set()
     assert imported_by("xfer_assets.study.plan") == {"pandas"}
     assert imported_by("xfer_assets.definitions") == {"pandas", "dagster"}
+
+
+def test_studies_share_an_instance_and_the_ui_offers_a_ranking_only_where_one_is_wanted(
+    tmp_path, monkeypatch, home, dbt_cache
+):
+    from xfer_assets.definitions import defs
+
+    (home / "cache").mkdir(parents=True)
+    (home / "cache" / "dbt").symlink_to(dbt_cache)
+    paths = [
+        write_study(tmp_path, experiments=[GRID], name=name, **more).rename(tmp_path / f"{name}.yaml")
+        for name, more in (("plain", {}), ("ranked", {"similarity": {}}))
+    ]
+    monkeypatch.setenv("XFER_STUDIES", os.pathsep.join(map(str, paths)))
+    dg.Definitions.validate_loadable(definitions := defs())
+    keys = {node.key.to_user_string() for node in definitions.resolve_asset_graph().asset_nodes}
+    assert {"plain/report", "ranked/report", "ranked/ranking"} <= keys and "plain/encoder" not in keys

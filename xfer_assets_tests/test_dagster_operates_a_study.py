@@ -2,7 +2,6 @@
 
 import shutil
 from itertools import pairwise
-from urllib.parse import quote
 
 import dagster as dg
 import pytest
@@ -44,8 +43,7 @@ def served(tmp_path_factory, small_whisper, dbt_cache):
                 page.route(
                     lambda url: not url.startswith(("http://127.0.0.1", "blob:", "data:")), lambda route: route.abort()
                 )
-                # Without the ranking, whose encoders would take minutes.
-                page.goto(f"http://127.0.0.1:{port}/asset-groups/~" + quote('+key:"trial/report"', safe=""))
+                page.goto(f"http://127.0.0.1:{port}/asset-groups")
                 page.get_by_role("button", name="Materialize all").click()
                 page.get_by_role("button", name="Launch backfill").click()
                 (backfill,) = wait_for(instance.get_backfills)
@@ -66,7 +64,13 @@ def labels_after(change, served):
     _, _, instance = served
     known, before = {run.run_id for run in instance.get_runs()}, artifact("report", None)
     change()
-    wait_for(lambda: artifact("report", None) != before and all(run.is_finished for run in instance.get_runs()))
+
+    def is_over():
+        runs = instance.get_runs()
+        has_reported = artifact("report", None) != before and all(run.is_finished for run in runs)
+        return has_reported or any(run.is_failure for run in runs)
+
+    wait_for(is_over)
     runs = [run for run in instance.get_runs() if run.run_id not in known]
     assert all(run.is_success for run in runs)
     return sorted(

@@ -15,7 +15,7 @@ from xfer_assets.study.plan import Plan
 from xfer_assets.study.updates import has_new_data, local_corpora, next_steps, settled_stamp
 
 NEW_DATA_TAG, UPDATE_TAG = "xfer/new-data", "xfer/update"
-FOLLOW_SECONDS = 5
+FOLLOW_SECONDS = 3
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
 
 

@@ -59,7 +59,7 @@ def phase_of(step: Step) -> int:
 class Plan:
     """Made from the settings alone: no data is read. In every list of steps, parents come before children."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, may_rank: bool = True) -> None:
         if (size := sum(map(_cell_count, study.experiments))) > MAX_CELLS:
             raise XferError(f"The study's grid has {size} cells, and the limit is {MAX_CELLS}.")
         self.study = study
@@ -74,7 +74,7 @@ class Plan:
 
         ranking_goals = [*self.similarity.rankings.values(), *self.similarity.language_id.values()]
         run_goals = [*filter(None, [self.report]), *(ranking_goals if study.similarity or not self.cells else [])]
-        self.steps = self._in_order(list(graph.steps))
+        self.steps = self._in_order(list(graph.steps) if may_rank else run_goals)
         self.steps_to_rank = self._in_order(ranking_goals)
         self.steps_to_run = self._in_order(run_goals)
         """Without a `similarity` section, a run ranks only if an experiment takes its sources from the ranking."""
