@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from hatchling.builders.wheel import WheelBuilder
 from huggingface_hub import ModelCard
 from praatio import textgrid
 from pympi import Eaf
@@ -21,10 +23,23 @@ from xfer_assets_tests.serving import XFER, graphql, ui
 ASSETS = "{ assetNodes { assetKey { path } partitionStats { numMaterialized } assetMaterializations { runId } } }"
 
 
+def files_in(folder):
+    return {path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts}
+
+
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
+def installed(tmp_path_factory):
+    """The package as its wheel has it. The demo and the UI run from there, outside the checkout."""
+    folder = tmp_path_factory.mktemp("site-packages")
+    (wheel,) = WheelBuilder(str(Path(__file__).parents[1])).build(directory=str(folder), versions=["standard"])
+    shutil.unpack_archive(wheel, folder, "zip")
+    return folder, files_in(folder)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory, installed):
     folder = tmp_path_factory.mktemp("demo")
-    environment = os.environ | {"XFER_HOME": str(folder / ".xfer")}
+    environment = os.environ | {"XFER_HOME": str(folder / ".xfer"), "PYTHONPATH": str(installed[0])}
     return environment, json.loads(subprocess.check_output([XFER, "demo", "--json"], cwd=folder, env=environment))
 
 
@@ -40,13 +55,14 @@ def test_the_related_source_ranks_first(demo):
     assert demo[1]["ranking"] == ["swh", "deu"]
 
 
-def test_the_ui_shows_the_run_on_loopback_only(demo, tmp_path):
+def test_the_ui_shows_the_run_on_loopback_only_and_nothing_is_written_beside_the_code(demo, installed, tmp_path):
     with ui(cwd=tmp_path, env=demo[0]) as (port, server):
         assets = {"/".join(node["assetKey"]["path"]): node for node in graphql(port, ASSETS)["assetNodes"]}
         connections = [each for child in server.children(recursive=True) for each in child.net_connections()]
     assert assets["demo/target_model"]["partitionStats"] == {"numMaterialized": 3}
     assert len(assets) == 30 and all(node["assetMaterializations"] for node in assets.values())
     assert {each.laddr.ip for each in connections if each.status == "LISTEN"} == {"127.0.0.1"}
+    assert (installed[0] / "xfer_assets" / "defs" / "__pycache__").exists() and files_in(installed[0]) == installed[1]
 
 
 def run(demo, *arguments):

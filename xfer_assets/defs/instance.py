@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 POOL = "device"
 POSTGRES, REDIS = "XFER_POSTGRES_URL", "XFER_REDIS_URL"
+# Each run gets a new process, forked from one that has these loaded. So it reads the study file afresh, at little cost.
+PRELOADED = ("xfer_assets.definitions", "xfer_assets.asr.training", "xfer_assets.asr.whisper", "dbt.cli.main")
 # Of the settings that earlier releases wrote. A file that its owner has edited is left alone.
 _SUPERSEDED = ("693d1f2b341bd66963d5bdda0e19302d",)
 
@@ -71,5 +73,10 @@ def instance_folder(store: Store) -> Path:
 
 def open_instance(store: Store) -> "dg.DagsterInstance":
     import dagster as dg
+    from dagster._core.instance.ref import InstanceRef
 
-    return dg.DagsterInstance.from_config(str(instance_folder(store)))
+    # Copying the terminal's output would start four processes for each partition.
+    no_copies = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+    return dg.DagsterInstance.from_ref(
+        InstanceRef.from_dir(str(instance_folder(store)), overrides={"compute_logs": no_copies})
+    )

@@ -5,13 +5,10 @@ import socket
 from importlib import import_module
 from typing import Any
 
-from xfer_assets.defs.instance import POSTGRES, REDIS, instance_folder, is_cluster, open_instance
+from xfer_assets.defs.instance import POSTGRES, PRELOADED, REDIS, instance_folder, is_cluster, open_instance
 from xfer_assets.defs.liveness import claim_run
 from xfer_assets.errors import XferError
 from xfer_assets.store import Store
-
-# Each run gets a new process, forked from one that has these loaded. So it reads the study file afresh, at little cost.
-_PRELOADED = ("xfer_assets.definitions", "xfer_assets.asr.training", "xfer_assets.asr.whisper", "dbt.cli.main")
 
 
 def work(store: Store) -> None:
@@ -26,7 +23,7 @@ def work(store: Store) -> None:
         with open_instance(store) as instance:
             claim_run(instance, kwargs["execute_job_args_packed"]["pipeline_run_id"], store)
 
-    for module in _PRELOADED:
+    for module in PRELOADED:
         import_module(module)
     app.conf.update(
         broker_url=os.environ[REDIS],

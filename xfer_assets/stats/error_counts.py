@@ -4,43 +4,32 @@ from collections.abc import Sequence
 
 import jiwer
 import pandas as pd
+from rapidfuzz.distance import Levenshtein
 
 from xfer_assets.corpus.text import normalise, tidy
 
 
-def _alignment_counts(alignments: list[list[jiwer.AlignmentChunk]]) -> pd.DataFrame:
-    rows = []
-    for chunks in alignments:
-        row = {"equal": 0, "substitute": 0, "delete": 0, "insert": 0}
+def _kinds(references: list[str], hypotheses: list[str]) -> dict[str, list[int]]:
+    counts = {kind: [0] * len(references) for kind in ("substitute", "delete", "insert", "equal")}
+    for row, chunks in enumerate(jiwer.process_words(references, hypotheses).alignments):
         for chunk in chunks:
-            row[chunk.type] += max(chunk.ref_end_idx - chunk.ref_start_idx, chunk.hyp_end_idx - chunk.hyp_start_idx)
-        rows.append(row)
-    counts = pd.DataFrame(rows)
-    return counts.assign(
-        length=counts["equal"] + counts["substitute"] + counts["delete"],
-        errors=counts["substitute"] + counts["delete"] + counts["insert"],
-    )
+            counts[chunk.type][row] += max(
+                chunk.ref_end_idx - chunk.ref_start_idx, chunk.hyp_end_idx - chunk.hyp_start_idx
+            )
+    return {"substitutions": counts["substitute"], "deletions": counts["delete"], "insertions": counts["insert"]}
 
 
 def count_errors(references: Sequence[str], hypotheses: Sequence[str]) -> pd.DataFrame:
     """One row for each pair. The `raw_` columns keep case and punctuation."""
-    columns: dict[str, pd.Series] = {}
+    columns: dict[str, list[int]] = {}
     for prefix, clean in (("", normalise), ("raw_", tidy)):
-        pair = [clean(text) for text in references], [clean(text) for text in hypotheses]
-        words = _alignment_counts(jiwer.process_words(*pair).alignments)
-        characters = _alignment_counts(jiwer.process_characters(*pair).alignments)
-        columns |= {
-            f"{prefix}words": words["length"],
-            f"{prefix}word_errors": words["errors"],
-            f"{prefix}characters": characters["length"],
-            f"{prefix}character_errors": characters["errors"],
-        }
-        if not prefix:
-            columns |= {
-                "substitutions": words["substitute"],
-                "deletions": words["delete"],
-                "insertions": words["insert"],
-            }
+        said, written = [clean(text) for text in references], [clean(text) for text in hypotheses]
+        # jiwer's own distance. Its alignments cost many times as much, and only the kinds of error need them.
+        words = [text.split() for text in said], [text.split() for text in written]
+        for unit, pair in ("word", words), ("character", (said, written)):
+            columns[f"{prefix}{unit}s"] = list(map(len, pair[0]))
+            columns[f"{prefix}{unit}_errors"] = list(map(Levenshtein.distance, *pair))
+        columns |= {} if prefix else _kinds(said, written)
     return pd.DataFrame(columns)
 
 
