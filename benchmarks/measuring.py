@@ -23,6 +23,7 @@ from xfer_assets.study.estimate import operations_for
 from xfer_assets.study.reading import Filters
 
 CORES = len(os.sched_getaffinity(0))
+PRELOADED = ("xfer_assets.asr.whisper", "xfer_assets.asr.wav2vec2")
 corpora_argument = click.argument("corpora", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 alone_option = click.option("--alone", is_flag=True, help="Run only xfer, as for its memory on a larger input.")
 
@@ -46,6 +47,7 @@ def _with_memory(contender: Callable[..., dict], *arguments: object) -> dict:
 
 def apart(contender: Callable[..., dict], *arguments: object) -> dict:
     """In a process of its own, so that none inherits another's warm kernels or memory."""
+    multiprocessing.set_forkserver_preload(["__main__", *PRELOADED])
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(_with_memory, contender, *arguments).result()
 

@@ -98,43 +98,13 @@ def inspect(
 @_json_option
 def plan(study: Path, design: bool, as_json: bool) -> None:
     """Show what `run` would do, and why."""
+    from xfer_assets.report.plan import describe_design, describe_plan
     from xfer_assets.store import Store
-    from xfer_assets.study.estimate import estimate
-    from xfer_assets.study.feasibility import require_feasible
-    from xfer_assets.study.freshness import Freshness
     from xfer_assets.study.loading import load_study
     from xfer_assets.study.plan import Plan
 
     graph = Plan(load_study(study))
-    models = graph.distinct_models
-    facts: dict[str, Any] = {"experiments": graph.design(), "distinct_models": models, "outdated": None}
-    lines = [
-        "{name}: {auxiliary_models} auxiliary and {target_models} target models".format(**experiment)
-        for experiment in facts["experiments"]
-    ]
-    lines.append(f"{models} distinct models in all.")
-    if not design:
-        freshness = Freshness(graph.study.name, Store(), hold=False)
-        statuses = {step: freshness.status(step) for step in graph.steps_to_run}
-        reasons = {step: status.reason for step, status in statuses.items() if status.reason}
-        require_feasible(graph, freshness.artifacts)
-        partitions = [{"asset": s.asset, "partition": s.partition, "reason": why} for s, why in reasons.items()]
-        facts |= {"outdated": len(reasons), "partitions": partitions}
-        lines += [f"  {step.label}: {reason}" for step, reason in reasons.items()]
-        lines.append(f"{len(reasons)} of {len(graph.steps_to_run)} partitions are outdated.")
-        cost = estimate(
-            [step for step, status in statuses.items() if not status.is_stored], freshness.artifacts, Store()
-        )
-        facts["estimate"] = cost._asdict()
-        if cost.seconds:
-            hours = f"{cost.seconds / 3600:.1f} h" if cost.seconds > 5400 else f"{cost.seconds / 60:.0f} min"
-            lines.append(
-                f"Training and decoding will take roughly {hours} here, and {cost.bytes / 1e9:.1f} GB of disk."
-            )
-        lines += [
-            f"The size of {model} is unknown until it is downloaded, so it is not costed." for model in cost.not_counted
-        ]
-    _answer(as_json, facts, lines)
+    _answer(as_json, *(describe_design(graph) if design else describe_plan(graph, Store())))
 
 
 @main.command()

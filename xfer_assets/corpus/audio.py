@@ -72,7 +72,7 @@ class AudioStore:
         self.folder, self.measures = folder, measures
 
     def path(self, audio_id: str) -> Path:
-        return self.folder / audio_id[:2] / f"{audio_id}.wav"
+        return self.folder / f"{audio_id[:2]}/{audio_id}.wav"
 
     def ids(self) -> set[str]:
         return {name.removesuffix(".wav") for _, _, names in os.walk(self.folder) for name in names}

@@ -87,13 +87,3 @@ def answers(tables: Mapping[str, pd.DataFrame]) -> list[Json]:
         rates = f"{own['wer']:.1f}% of the test words wrong (WER) and {own['cer']:.1f}% of the characters (CER)"
         found.append(_answer(best, headlines.get(best["experiment"]), rates))
     return found
-
-
-def describe_gaps(gaps: Json) -> list[str]:
-    def some(names: list[str]) -> str:
-        return ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
-
-    lines = [f"Missing: {some(gap['results'])}. {gap['cause']}" for gap in gaps["missing"]]
-    return lines + [
-        f"Trained before the latest data, which `xfer run` would use: {some(held)}." for held in [gaps["held"]] if held
-    ]

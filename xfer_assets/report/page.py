@@ -12,9 +12,10 @@ from matplotlib.figure import Figure
 
 from xfer_assets.corpus.checks import describe_offences
 from xfer_assets.parquet import read_table
-from xfer_assets.report.answer import answers, chosen_arms, describe_gaps
+from xfer_assets.report.answer import answers, chosen_arms
 from xfer_assets.report.figures import heat_map, layer_curves
 from xfer_assets.report.findings import Findings
+from xfer_assets.report.gaps import describe_gaps
 from xfer_assets.report.page_tables import page_tables, recent_history
 from xfer_assets.report.result_figures import scores_over_time, similarity_against_wer, wer_against_hours
 from xfer_assets.report.summary import ARM

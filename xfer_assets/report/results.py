@@ -1,6 +1,6 @@
 """A run's results, for the terminal and for `--json`."""
 
-from xfer_assets.report.answer import describe_gaps
+from xfer_assets.report.gaps import describe_gaps
 from xfer_assets.report.summary import results_table
 from xfer_assets.report.terminal import format_table, records
 from xfer_assets.steps.models import ModelStep

@@ -3,6 +3,7 @@
 import json
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -22,7 +23,7 @@ from xfer_assets.digests import digest, file_digest
 from xfer_assets.errors import XferError
 from xfer_assets.parquet import read_table, write_table
 from xfer_assets.steps.step import Inputs, NotReady, Step, Work, table_of
-from xfer_assets.store import Json, Store
+from xfer_assets.store import Artifact, Json, Store
 from xfer_assets.study.fields import Hours
 from xfer_assets.study.reading import Filters, Reading
 from xfer_assets.study.settings import SPLITS, Split
@@ -30,6 +31,27 @@ from xfer_assets.study.settings import SPLITS, Split
 
 def content_of(table: pd.DataFrame, *columns: str) -> str:
     return digest([table[column].tolist() for column in columns])
+
+
+class Selection:
+    """Some of a split's utterances. Hundreds of steps share one, so its hashes are found once."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table, self.content = table, cache(partial(content_of, table))
+
+    @cached_property
+    def hours(self) -> float:
+        return hours_in(self.table)
+
+    @cached_property
+    def by_audio(self) -> "Selection":
+        return Selection(self.table.sort_values("audio_id"))
+
+
+@lru_cache(maxsize=256)
+def _select(split: Artifact, wanted: tuple[str, ...] | Hours) -> Selection:
+    table = table_of(split, "utterances")
+    return Selection(table[table["split"].isin(wanted)] if isinstance(wanted, tuple) else splits.volume(table, wanted))
 
 
 def clips_of(utterances: pd.DataFrame, store: Store) -> list[Clip]:
@@ -188,12 +210,12 @@ class SplitStep(Speech):
         }
         return Work(recipe, build)
 
-    def utterances(self, inputs: Inputs, *names: str) -> pd.DataFrame:
-        table = table_of(inputs[self], "utterances")
-        return table[table["split"].isin(names)]
-
-    def volume(self, inputs: Inputs, hours: Hours) -> pd.DataFrame:
+    def select(self, inputs: Inputs, wanted: tuple[str, ...] | Hours) -> Selection:
+        """These splits, or a volume of the training split."""
         try:
-            return splits.volume(table_of(inputs[self], "utterances"), hours)
+            return _select(inputs[self], wanted)
         except XferError as error:
             raise XferError(f"For {self.language}, {error}") from error
+
+    def utterances(self, inputs: Inputs, *names: str) -> pd.DataFrame:
+        return self.select(inputs, names).table

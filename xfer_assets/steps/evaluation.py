@@ -15,7 +15,7 @@ from xfer_assets.parquet import read_table, write_parts, write_table
 from xfer_assets.schemas import CONTROL
 from xfer_assets.similarity.relatedness import group_of
 from xfer_assets.stats.error_counts import cer, count_errors, wer
-from xfer_assets.steps.data import SplitStep, clips_of, content_of
+from xfer_assets.steps.data import SplitStep, clips_of
 from xfer_assets.steps.models import AuxiliaryStep, ControlStep, ModelStep, TargetStep, TrainingStep
 from xfer_assets.steps.step import Inputs, NotReady, Step, Work, table_of
 from xfer_assets.store import Json, Store
@@ -56,7 +56,8 @@ class TranscriptsStep(Step):
         return transcribe(recogniser, clips, accelerator_for("fp32"))
 
     def work(self, inputs: Inputs, store: Store) -> Work:
-        utterances = self.split.utterances(inputs, *HELD_OUT).sort_values("audio_id")
+        held_out = self.split.select(inputs, HELD_OUT).by_audio
+        utterances = held_out.table
         settings: Json = {"random": True} if self.is_random else {}
         if self.model.base.architecture.is_whisper:
             settings |= {"language_token": self.language_token, "window": self.window}
@@ -71,7 +72,7 @@ class TranscriptsStep(Step):
 
         recipe = {
             "model": inputs[self.model].fingerprint,
-            "audio": content_of(utterances, "audio_id"),
+            "audio": held_out.content("audio_id"),
             **settings,
         }
         return Work(recipe, build)
@@ -89,17 +90,17 @@ class ScoresStep(Step):
         return self.transcripts, self.transcripts.split
 
     def work(self, inputs: Inputs, store: Store) -> Work:
-        utterances = self.transcripts.split.utterances(inputs, *HELD_OUT)
+        held_out = self.transcripts.split.select(inputs, HELD_OUT)
 
         def build(folder: Path) -> Json:
             transcripts = table_of(inputs[self.transcripts], "transcripts")
-            pairs = utterances.merge(transcripts, on="audio_id", how="left").rename(columns={"text": "reference"})
+            pairs = held_out.table.merge(transcripts, on="audio_id", how="left").rename(columns={"text": "reference"})
             scores = pairs.join(count_errors(list(pairs["reference"]), list(pairs["hypothesis"])))
             write_table(scores, schemas.Scores, folder / "scores.parquet")
             test, validation = scores[scores["split"] == "test"], scores[scores["split"] == "validation"]
             return {"wer": wer(test), "cer": cer(test), "validation_wer": wer(validation)}
 
-        references = content_of(utterances, "utterance_id", "audio_id", "speaker", "split", "text")
+        references = held_out.content("utterance_id", "audio_id", "speaker", "split", "text")
         return Work({"transcripts": inputs[self.transcripts].fingerprint, "references": references}, build)
 
 
@@ -202,14 +203,12 @@ class EvaluationsStep(Step):
                         counts["split"] == "test", ["words", "word_errors", "characters", "character_errors"]
                     ]
                     about = {"volumes": cell.volumes, "scores": scores.name, "test_utterances": len(test)}
-                    totals.append(
-                        labels | about | dict(test.sum()) | {"test_set": test_sets[cell.scores.transcripts.split]}
+                    test_set = cell.scores.transcripts.split.select(inputs, ("test",)).by_audio.content(
+                        "audio_id", "text"
                     )
+                    totals.append(labels | about | dict(test.sum()) | {"test_set": test_set[:8]})
                     yield counts.assign(**labels)
 
-            splits = {cell.scores.transcripts.split for cell in cells}
-            tests = {split: split.utterances(inputs, "test").sort_values("audio_id") for split in splits}
-            test_sets = {split: content_of(test, "audio_id", "text")[:8] for split, test in tests.items()}
             write_parts(parts(), schemas.Evaluations, folder / "evaluations.parquet")
             write_table(pd.DataFrame(totals), schemas.Totals, folder / "totals.parquet")
             return {"cells": len(cells)}

@@ -15,7 +15,7 @@ from xfer_assets.asr.recogniser import Recogniser, Weights
 from xfer_assets.corpus.ingest import hours_in
 from xfer_assets.digests import file_digests
 from xfer_assets.parquet import write_table
-from xfer_assets.steps.data import Speech, StudyStep, clips_of, content_of
+from xfer_assets.steps.data import Speech, StudyStep, clips_of
 from xfer_assets.steps.step import FIGURES, Inputs, NotReady, Step, Work, table_of
 from xfer_assets.store import Artifact, Json, Store
 from xfer_assets.study.fields import Hours
@@ -151,25 +151,25 @@ class TrainingStep(Step):
 
     def work(self, inputs: Inputs, store: Store) -> Work:
         split, model = self.speech.resolve(inputs), self.base.architecture
-        volume, validation = split.volume(inputs, self.hours), split.utterances(inputs, "validation")
-        hours = hours_in(volume) if self.hours == "all" else self.hours
+        volume, validation = split.select(inputs, self.hours), split.select(inputs, ("validation",))
+        hours = volume.hours if self.hours == "all" else self.hours
         settings = self.training.for_volume(hours, self.method, model)
         if self.share < 1:
-            volume = split.volume(inputs, hours * self.share)
+            volume = split.select(inputs, hours * self.share)
             # Only at the end, or validating would cost more than training.
             settings = settings.model_copy(update={"evaluate_every": 2**31})
         rate_is_given = self.training.given_for(hours).get("learning_rate") is not None
         recipe = {
             "starting model": inputs[self.start].fingerprint,
-            "training data": content_of(volume, "audio_id", "text"),
-            "validation data": content_of(validation, "audio_id", "text"),
+            "training data": volume.content("audio_id", "text"),
+            "validation data": validation.content("audio_id", "text"),
             "training": _recipe_of(settings, self.method, model.is_whisper, rate_is_given),
             "seed": self.seed,
         }
         recipe |= {"language token": self.language_token, "window": self.window} if model.is_whisper else {}
         recipe |= {"method": self.method} if self.method != "full" else {}
         recipe |= {"extra steps": extra} if (extra := self.extra_steps(inputs)) else {}
-        return Work(recipe, lambda folder: self._train(inputs, settings, volume, validation, store, folder))
+        return Work(recipe, lambda folder: self._train(inputs, settings, volume.table, validation.table, store, folder))
 
     def _train(
         self,

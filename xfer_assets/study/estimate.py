@@ -1,7 +1,7 @@
 """Roughly how long the outdated trainings and decodings will take, and how much disk they will fill."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -110,8 +110,8 @@ class _Estimator:
         return seconds * operations_for(model, corpus.clip_seconds, step.window, 0)
 
 
-def estimate(unstored: Iterable[Step], inputs: Inputs, store: Store) -> Estimate:
-    parts = (part for step in unstored for part in ([*step.model.stages] if isinstance(step, TrialStep) else [step]))
+def estimate(unstored: Sequence[Step], inputs: Inputs, store: Store) -> Estimate:
+    parts = [*unstored, *(stage for step in unstored if isinstance(step, TrialStep) for stage in step.model.stages)]
     costly = (step for step in parts if isinstance(step, TrainingStep | TranscriptsStep))
     steps = {step.identity if isinstance(step, TrainingStep) else step: step for step in costly}.values()
     if not steps:

@@ -21,7 +21,7 @@ def require_feasible(plan: Plan, inputs: Inputs) -> None:
         if speech not in inputs:
             continue
         split = speech.resolve(inputs)
-        volume = split.volume(inputs, hours)
+        volume = split.select(inputs, hours).table
         if target is None or target not in inputs:
             continue
         leaked = volume[volume["audio_id"].isin(target.utterances(inputs, *HELD_OUT)["audio_id"])]
