@@ -90,15 +90,16 @@ class History(Losses):
     seconds: float = pa.Field(ge=0, description="Without validation.")
     validation_wer: float = pa.Field(ge=0)
     validation_cer: float = pa.Field(ge=0)
+    capped_wer: float = pa.Field(ge=0, le=100, description="With no more errors in a clip than it has words.")
     state: str = pa.Field(isin=("ok", "blank", "diverged"))
     failed: bool = pa.Field(description="Its trial ended blank or diverged.")
     chosen: bool
 
-    @pa.dataframe_check(error="the one chosen checkpoint has the lowest validation WER of the usable ones")
+    @pa.dataframe_check(error="the one chosen checkpoint has the lowest capped WER of the usable ones")
     @classmethod
     def best_is_chosen(cls, table: pd.DataFrame) -> bool:
         usable = table[(table["state"] == "ok") & ~table["failed"]]
-        return list(usable.loc[usable["chosen"], "validation_wer"]) == [usable["validation_wer"].min()]
+        return list(usable.loc[usable["chosen"], "capped_wer"]) == [usable["capped_wer"].min()]
 
 
 class Round(Table):

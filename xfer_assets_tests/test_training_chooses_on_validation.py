@@ -30,7 +30,7 @@ class Scripted(Recogniser):
 
     def decode(self, clips):
         Scripted.said_by[self.module.weight.item()] = said = self.script.pop(0)
-        yield 0, Hypothesis(said, False)
+        yield from enumerate(Hypothesis(text, False) for text in said.split("|"))
 
     def save(self, folder):
         (folder / "checkpoint").write_text(Scripted.said_by[self.module.weight.item()])
@@ -38,10 +38,10 @@ class Scripted(Recogniser):
 
 @pytest.fixture
 def follow(tmp_path):
-    def run(script, losses=(), **settings):
+    def run(script, losses=(), heard=1, **settings):
         Scripted.said_by, clips, losses = {}, [Clip(tmp_path, 1, "ka 0")] * 2, list(losses)
         settings = Training(**{"epochs": len(script), "learning_rate": 0.1, "warmup": 0} | settings)
-        job = Job(lambda: Scripted(script, losses), clips, clips[:1], settings, 0, accelerator_for("fp32"))
+        job = Job(lambda: Scripted(script, losses), clips, clips[:heard], settings, 0, accelerator_for("fp32"))
         return train(job, tmp_path, tmp_path).history, (tmp_path / "checkpoint").read_text()
 
     return run
@@ -51,6 +51,11 @@ def test_the_checkpoint_with_the_lowest_validation_wer_is_kept(follow):
     history, kept = follow(["no no", "mum 0", "ta 0", "ka 0 0 0"])
     assert history["validation_wer"].tolist() == [100, 50, 50, 100]
     assert (history["chosen"].tolist(), kept) == ([False, False, True, False], "ta 0")
+
+
+def test_one_rambling_transcript_does_not_choose_the_checkpoint(follow):
+    history, kept = follow(["ta 0|ta 1", "ka 0|ka ma na ta ku mu"], heard=2)
+    assert (history["validation_wer"].tolist(), kept[:4]) == ([75, 125], "ka 0")
 
 
 def test_evaluation_every_n_steps_includes_the_last(follow):

@@ -66,7 +66,7 @@ class _Trial:
 
 
 def _score(row: Row) -> tuple[float, float]:
-    return row["validation_wer"], row["validation_cer"]
+    return row["capped_wer"], row["validation_cer"]
 
 
 def _best(trials: Sequence[_Trial]) -> Row | None:
@@ -80,7 +80,10 @@ def _validate(recogniser: Recogniser, clips: Sequence[Clip], accelerator: Accele
     counts = count_errors([clip.text for clip in clips], [each.text for each in found])
     written = sum(len(normalise(each.text)) for each in found)
     is_blank = written < BLANK_BELOW * counts["characters"].sum() and not any(each.looped for each in found)
-    return {"validation_wer": wer(counts), "validation_cer": cer(counts), "state": "blank" if is_blank else "ok"}
+    # An hour of speech leaves some twenty clips to validate on, and one that rambles would choose the checkpoint.
+    capped = counts.assign(word_errors=counts["word_errors"].clip(upper=counts["words"]))
+    rates = {"validation_wer": wer(counts), "validation_cer": cer(counts), "capped_wer": wer(capped)}
+    return rates | {"state": "blank" if is_blank else "ok"}
 
 
 def _descend(job: Job, recogniser: Recogniser, descent: Descent, trial: _Trial) -> Iterator[None]:
@@ -117,7 +120,7 @@ def _descend(job: Job, recogniser: Recogniser, descent: Descent, trial: _Trial) 
 
 
 def train(job: Job, workspace: Path, folder: Path) -> Outcome:
-    """Leave in `folder` the checkpoint with the lowest validation WER (then CER). `workspace` lets it resume."""
+    """Leave in `folder` the checkpoint with the lowest capped validation WER (then CER). `workspace` lets it resume."""
     checkpoint, points = Checkpoint(workspace), job.settings.trials
     resumed = checkpoint.load() or {"trials": []}
     trials = [_Trial(**each) for each in resumed.pop("trials")]
