@@ -8,6 +8,10 @@ class XferError(Exception):
     """Shown as one message, without a traceback."""
 
 
+class Infeasible(XferError):
+    """The study asks for what its data cannot give, so no training should start."""
+
+
 class NotLearned(XferError):
     """A training that must not pass as a result."""
 

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +63,9 @@ def test_the_ui_shows_the_run_on_loopback_only_and_nothing_is_written_beside_the
     assert assets["demo/target_model"]["partitionStats"] == {"numMaterialized": 3}
     assert len(assets) == 30 and all(node["assetMaterializations"] for node in assets.values())
     assert {each.laddr.ip for each in connections if each.status == "LISTEN"} == {"127.0.0.1"}
-    assert (installed[0] / "xfer_assets" / "defs" / "__pycache__").exists() and files_in(installed[0]) == installed[1]
+    where = [sys.executable, "-c", "import xfer_assets; print(xfer_assets.__file__)"]
+    assert subprocess.check_output(where, cwd=tmp_path, env=demo[0], text=True).startswith(str(installed[0]))
+    assert files_in(installed[0]) == installed[1]
 
 
 def run(demo, *arguments):

@@ -87,7 +87,7 @@ def test_the_warlpiri_paper(extend, small):
     models = {"openai/whisper-small": str(small["whisper"]), "facebook/wav2vec2-large-xlsr-53": str(small["xls-r"])}
     study = extend(
         "warlpiri.yaml",
-        languages={"wbp": {"split": {"train": "2s", "validation": "0.5s", "test": "1s"}}},
+        languages={"wbp": {"filters": {"min_snr_db": 0}, "split": {"train": "2s", "validation": "0.5s", "test": "1s"}}},
         split={"by": "utterance"},
         similarity={"language_id": str(small["whisper"]), "encoders": [str(small["xls-r"])], "utterances": 3},
         shrink={"model": models, "source_hours": [0.0002], "training": {"epochs": 1}},

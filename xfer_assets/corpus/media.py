@@ -60,10 +60,16 @@ def _through_ffmpeg(source: Path | BinaryIO) -> Iterator[Sound]:
         with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
             file.seek(0)
             with av.open(file, "r", container_options={"format_whitelist": _CONTAINERS}) as media:
-                if not media.streams.audio or not (track := media.streams.audio[0]).codec_context or not track.rate:
+                if (
+                    not media.streams.audio
+                    or not (track := media.streams.audio[0].codec_context)
+                    or not track.sample_rate
+                ):
                     raise UnusableAudio("unreadable_audio")
                 seconds = (media.duration or 0) / av.time_base
-                yield Sound(seconds, track.rate, track.channels, _ffmpeg_blocks(media, track.rate))
+                yield Sound(
+                    seconds, track.sample_rate, track.layout.nb_channels, _ffmpeg_blocks(media, track.sample_rate)
+                )
     except (av.FFmpegError, FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise UnusableAudio("unreadable_audio") from error
 

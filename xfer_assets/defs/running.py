@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from xfer_assets.defs.instance import open_instance
 from xfer_assets.defs.liveness import PROCESS_TAG, ended_processes, fail_dead_runs, process_name, sign_off
 from xfer_assets.defs.tags import label_in, run_tags
-from xfer_assets.errors import XferError
+from xfer_assets.errors import Infeasible, XferError
 from xfer_assets.progress import progress_bar, report_progress
 from xfer_assets.steps.step import Step
 from xfer_assets.store import Artifact, Store
@@ -113,6 +113,8 @@ def _update(step: Step, freshness: Freshness, launcher: _Launcher, outcome: Outc
         was_built = launcher.materialize(step)
         freshness.artifacts.pop(step, None)
         freshness.require(step)
+    except Infeasible:
+        raise
     except Exception as error:
         if _is_full_disk(error):
             raise XferError(

@@ -57,7 +57,7 @@ def scope(row: Row) -> str:
 def _answer(best: Row, headline: Row | None, rates: str) -> Json:
     having = f"With {best['target_hours']:g} h of {best['target']}"
     if headline is None:
-        first, second = f"{having}, no source was tried.", "So there is no gain to test."
+        first, second = f"{having}, no source has been tested.", "So there is no gain to test."
     else:
         source = f"{headline['source'].replace('+', ' and then ')} ({headline['source_hours']:g} h)"
         if pd.isna(best["source"]) or best["source"].startswith(CONTROL):

@@ -20,7 +20,7 @@ from xfer_assets.corpus.ingest import hours_in, ingest, require_mostly_usable, s
 from xfer_assets.corpus.ledger import extend_ledger
 from xfer_assets.corpus.listing import CONTENT, list_content
 from xfer_assets.digests import digest, file_digest
-from xfer_assets.errors import XferError
+from xfer_assets.errors import Infeasible, XferError
 from xfer_assets.parquet import read_table, write_table
 from xfer_assets.steps.step import Inputs, NotReady, Step, Work, table_of
 from xfer_assets.store import Artifact, Json, Store
@@ -215,7 +215,7 @@ class SplitStep(Speech):
         try:
             return _select(inputs[self], wanted)
         except XferError as error:
-            raise XferError(f"For {self.language}, {error}") from error
+            raise Infeasible(f"For {self.language}, {error}") from error
 
     def utterances(self, inputs: Inputs, *names: str) -> pd.DataFrame:
         return self.select(inputs, names).table

@@ -1,6 +1,6 @@
 """Mistakes that only the data reveals, found before any training."""
 
-from xfer_assets.errors import XferError
+from xfer_assets.errors import Infeasible
 from xfer_assets.steps.evaluation import HELD_OUT
 from xfer_assets.steps.halving import TrialStep
 from xfer_assets.steps.models import AuxiliaryStep
@@ -26,7 +26,7 @@ def require_feasible(plan: Plan, inputs: Inputs) -> None:
             continue
         leaked = volume[volume["audio_id"].isin(target.utterances(inputs, *HELD_OUT)["audio_id"])]
         if len(leaked):
-            raise XferError(
+            raise Infeasible(
                 f"The source '{split.language}' would train on {len(leaked)} recordings that '{target.language}' "
                 f"is scored on, such as {leaked['utterance_id'].iloc[0]}. Remove them from the source."
             )
