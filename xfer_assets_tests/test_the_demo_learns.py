@@ -102,6 +102,7 @@ def test_a_long_recording_is_cut_at_its_silences_and_transcribed(demo, exported,
     assert np.array(starts) / 1000 == pytest.approx(ends - said["duration"], abs=0.5)
     assert np.array(stops) / 1000 == pytest.approx(ends, abs=0.6)
     assert cer(count_errors(list(said["text"]), texts)) < 25
+    assert int(dict(document.properties)["lastUsedAnnotationId"]) == max(int(name[1:]) for name in document.annotations)
     assert document.media_descriptors[0]["RELATIVE_MEDIA_URL"] == "./../a%20story.flac"
     (tier,) = textgrid.openTextgrid(tmp_path / "out" / "a story.TextGrid", False).tiers
     assert (

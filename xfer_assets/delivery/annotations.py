@@ -39,6 +39,8 @@ def _elan(transcript: Transcript, path: Path) -> None:
     document.add_linked_file(recording.as_uri(), f"./{quote(relative)}", kind)
     for start, end, text in transcript.segments:
         document.add_annotation(TIER, round(1000 * start), round(1000 * end), _NOT_IN_XML.sub("", text))
+    # ELAN numbers new annotations from here, and pympi leaves it at 0.
+    document.properties = [("lastUsedAnnotationId", document.maxaid)]
     document.to_file(path)
 
 

@@ -1,5 +1,6 @@
 """Finding the stretches of speech in a long recording, with Silero VAD."""
 
+import warnings
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,8 @@ def _silero() -> Any:
 
 def find_speech(wave: Path) -> list[tuple[int, int]]:
     """The first and last sample of each stretch in a 16 kHz mono file."""
-    detector, samples, chances = _silero().load_silero_vad(), soundfile.info(wave).frames, []
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        detector, samples, chances = _silero().load_silero_vad(), soundfile.info(wave).frames, []
     with torch.no_grad(), progress_bar("finding speech", samples // FRAME_SAMPLES, "frame") as bar:
         for block in soundfile.blocks(wave, 1024 * FRAME_SAMPLES, dtype="float32"):
             padded = torch.nn.functional.pad(torch.from_numpy(block), (0, -len(block) % FRAME_SAMPLES))
