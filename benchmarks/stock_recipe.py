@@ -43,7 +43,8 @@ def _padded_labels(batch: list[dict]) -> torch.Tensor:
 
 def _inputs(processor: object, clips: Sequence[Clip], **options: object) -> dict:
     sounds = [audio.load(clip.audio) for clip in clips]
-    return processor(audio=sounds, sampling_rate=audio.SAMPLE_RATE, return_tensors="pt", **options)
+    with torch.autocast("cpu", enabled=False):
+        return processor(audio=sounds, sampling_rate=audio.SAMPLE_RATE, return_tensors="pt", **options)
 
 
 def token_budget(clips: Sequence[Clip]) -> int:

@@ -22,7 +22,7 @@ TOKENS_PER_SECOND = 7
 # For each second of speech, in wav2vec 2.0's convolutions.
 CONVOLUTION_OPERATIONS = 5e9
 # Shares of the machine's matrix-product rate that training and decoding reach on a CPU.
-TRAINING_EFFICIENCY, DECODING_EFFICIENCY = 0.22, 0.4
+TRAINING_EFFICIENCY, DECODING_EFFICIENCY = 0.38, 0.4
 UNKNOWN_CORPUS_HOURS = 100
 BYTES_PER_WEIGHT = 4
 # The latest weights, Adam's two moments and the best weights.
