@@ -30,9 +30,9 @@ def _scored(decode: Callable[[], list[str]], clips: Sequence[Clip]) -> dict:
 
 
 def ours(folder: Path, clips: Sequence[Clip]) -> dict:
-    accelerator, recogniser = accelerator_for("fp32"), load_recogniser(Weights(folder), "sw", "short")
+    accelerator, recogniser = accelerator_for("fp32"), load_recogniser(Weights(folder), "sw", "compact")
     result = _scored(lambda: [each.text for each in transcribe(recogniser, clips, accelerator)], clips)
-    return result | {"% of rate": share_of_rate(folder, clips, "short", 0, "fp32", result["seconds"])}
+    return result | {"% of rate": share_of_rate(folder, clips, "compact", 0, "fp32", result["seconds"])}
 
 
 def transformers(folder: Path, clips: Sequence[Clip]) -> dict:

@@ -22,7 +22,7 @@ from xfer_assets.study.training import Training
 
 def ours(folder: Path, clips: Sequence[Clip], settings: Training, method: str) -> dict:
     accelerator, start = accelerator_for(settings.precision), Weights(folder)
-    recogniser = load_recogniser(start, "sw", "short", settings.bpe_dropout)
+    recogniser = load_recogniser(start, "sw", "compact", settings.bpe_dropout)
     make_trainable(recogniser, clips, method, settings, start, folder.name)
 
     def train() -> None:
@@ -31,7 +31,7 @@ def ours(folder: Path, clips: Sequence[Clip], settings: Training, method: str) -
             descent.take_step()
 
     _, result = timed(train)
-    work = folder, [*clips] * settings.trials[0].epochs, "short", 1 if method == "lora" else 2, settings.precision
+    work = folder, [*clips] * settings.trials[0].epochs, "compact", 1 if method == "lora" else 2, settings.precision
     return result | {"% of rate": share_of_rate(*work, result["seconds"])}
 
 

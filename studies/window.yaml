@@ -1,4 +1,4 @@
-# Does the short window cost accuracy? The test sets are large, so that a point of WER can be seen.
+# Does the compact window cost accuracy? The test sets are large, so that a point of WER can be seen.
 name: window
 target: kin
 languages:
@@ -6,11 +6,11 @@ languages:
   yor: {corpus: ../../shared/speech/yor, split: {train: 0.54, validation: 0.06, test: 0.4}}
 experiments:
   - &kin
-    name: kin-short
+    name: kin-compact
     model: openai/whisper-tiny
     target_hours: [0.5]
     seeds: [0, 1, 2]
     training: {epochs: 3}
   - {<<: *kin, name: kin-30, window: 30}
-  - &yor {<<: *kin, name: yor-short, target: yor, target_hours: [0.35]}
+  - &yor {<<: *kin, name: yor-compact, target: yor, target_hours: [0.35]}
   - {<<: *yor, name: yor-30, window: 30}

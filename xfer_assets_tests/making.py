@@ -100,7 +100,7 @@ def fit(start, clips, folder, method="full", seed=0, validation=None, **settings
     settings = Training(**settings).for_volume(1, method, read_architecture(start.model))
 
     def make():
-        model = load_recogniser(start, "sw", "short", settings.bpe_dropout, method == "scratch")
+        model = load_recogniser(start, "sw", "compact", settings.bpe_dropout, method == "scratch")
         return make_trainable(model, clips, method, settings, start, str(start.model))
 
     job = Job(make, clips, validation or clips, settings, seed, accelerator_for(settings.precision))
@@ -108,7 +108,9 @@ def fit(start, clips, folder, method="full", seed=0, validation=None, **settings
 
 
 def transcripts(weights, clips):
-    return [found.text for found in transcribe(load_recogniser(weights, "sw", "short"), clips, accelerator_for("fp32"))]
+    return [
+        found.text for found in transcribe(load_recogniser(weights, "sw", "compact"), clips, accelerator_for("fp32"))
+    ]
 
 
 def write_tones(path, text):

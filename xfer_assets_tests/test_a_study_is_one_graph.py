@@ -68,7 +68,7 @@ def test_every_stage_of_every_arm_has_the_same_language_token(tmp_path):
 def test_only_the_untuned_model_is_decoded_at_30_seconds(tmp_path):
     plan = Plan(load_study(write_study(tmp_path, experiments=[GRID])))
     windows = {step.partition: step.window for step in plan.steps if step.asset == "transcripts"}
-    assert windows.pop("full/baseline/0h") == 30 and set(windows.values()) == {"short"}
+    assert windows.pop("full/baseline/0h") == 30 and set(windows.values()) == {"compact"}
 
 
 def test_dagster_maps_partitions_exactly_as_the_plan_does(tmp_path):

@@ -15,7 +15,7 @@ FAMILIES = ["wav2vec2", "xls-r", "omniasr"]
 
 
 def load(folder):
-    return load_recogniser(Weights(folder), "sw", "short")
+    return load_recogniser(Weights(folder), "sw", "compact")
 
 
 def plain_outputs(folder, clips):

@@ -17,12 +17,17 @@ def test_cross_entropy_and_its_gradient(rows, tokens, scale):
     torch.testing.assert_close(*(torch.autograd.grad(loss, logits) for loss in losses))
 
 
-@pytest.mark.parametrize(("frames", "causal"), [(7, True), (7, False), (320, False)])
-def test_attention(frames, causal):
-    query, key, value = torch.randn(3, 1, frames, 2, 16, generator=torch.Generator().manual_seed(0)).transpose(2, 3)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(("frames", "causal"), [(7, True), (7, False), (720, False)])
+def test_attention(frames, causal, dtype):
+    torch.manual_seed(0)
+    query, key, value = torch.randn(3, 1, frames, 2, 16, dtype=dtype).transpose(2, 3)
+    bias = None if causal else torch.randint(4, (frames,)).log().to(dtype)
     with torch.no_grad():
-        expected = functional.scaled_dot_product_attention(query, key, value, is_causal=causal, scale=0.3)
-        torch.testing.assert_close(_attend_within_clip(query, key, value, causal, 0, 0.3), expected)
+        mask = None if causal else bias[None]
+        expected = functional.scaled_dot_product_attention(query, key, value, mask, is_causal=causal, scale=0.25)
+        found = _attend_within_clip(query, key, value, bias, causal, 0, 0.25)
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-5 if dtype == torch.float32 else 0.02)
 
 
 def test_inference_follows_the_weights_each_time_and_leaves_the_model_trainable():

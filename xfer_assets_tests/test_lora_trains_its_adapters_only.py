@@ -18,7 +18,7 @@ QUICK = {"epochs": 4, "learning_rate": 0.02, "precision": "fp32"}
 
 
 def adapted(start, clips, **settings):
-    model = load_recogniser(start, "sw", "short")
+    model = load_recogniser(start, "sw", "compact")
     return make_trainable(model, clips, "lora", Training(**{"lora_rank": 2} | settings), start, str(start.model))
 
 
@@ -27,9 +27,9 @@ def test_each_intended_adapter_moves_and_nothing_else_does(small, spoken, checkp
     model = adapted(Weights(small["large-v3"]), spoken, gradient_checkpointing=checkpointing)
     before = {name: weight.clone() for name, weight in model.module.state_dict().items()}
     passes = []
-    model.module.model.encoder.layers[3].fc1.register_forward_hook(lambda *_: passes.append(1))
+    model.module.model.encoder.layers[3].fc1.register_forward_hook(lambda *_: passes.append(torch.is_grad_enabled()))
     descend(model, spoken, weight_decay=0, **QUICK)
-    assert len(passes) == 4 * (1 + checkpointing)
+    assert sum(passes) == 4 * (1 + checkpointing)
     attention = ("q_proj", "v_proj", "out_proj")
     both = [*(f"self_attn.{name}" for name in attention), "fc1", "fc2"]
     layers = [f"encoder.layers.3.{name}" for name in both]
@@ -46,8 +46,9 @@ def test_two_stages_are_stored_as_one_adapter_to_the_pretrained_model(small, fam
         descend(model, clips, **QUICK)
         model.save(tmp_path / str(stage))
         start = Weights(small[family], tmp_path / str(stage))
-    reloaded = load_recogniser(start, "sw", "short")
+    reloaded = load_recogniser(start, "sw", "compact")
     model.module.eval()
+    model.derive()
     torch.testing.assert_close(reloaded.loss(spoken[2:]).mean, model.loss(spoken[2:]).mean)
     assert json.loads((start.adapter / "adapter_config.json").read_text())["r"] == 5
     assert [path.name for path in start.adapter.glob("*.safetensors")] == ["adapter_model.safetensors"]

@@ -19,7 +19,7 @@ def test_three_keys_make_a_plain_fine_tuning(load, tmp_path):
     study = load(MINIMAL)
     assert study.languages["kin"].corpus == tmp_path / "speech" / "kin"
     (experiment,) = study.experiments
-    assert (experiment.sources, experiment.target_hours, experiment.window) == ((), (0, "all"), "short")
+    assert (experiment.sources, experiment.target_hours, experiment.window) == ((), (0, "all"), "compact")
 
 
 @pytest.mark.parametrize(

@@ -78,9 +78,10 @@ def exported(demo, tmp_path_factory):
     return folder, run(demo, "export", next(Path(demo[0]["XFER_HOME"]).glob("demo/**/*.yaml")), folder)
 
 
-@pytest.mark.xfail(reason="a model tuned only on short windows sometimes does badly when it is padded to 30 s")
 def test_the_exported_model_is_accurate_in_plain_transformers(exported):
-    assert exported[1]["plain_cer"] < 25
+    folder, facts = exported
+    assert facts["plain_cer"] < facts["cer"] + 2
+    assert json.loads((folder / "generation_config.json").read_text())["no_repeat_ngram_size"] == 8
 
 
 def test_the_exported_model_has_a_card_with_its_score_in_plain_transformers(demo, exported):

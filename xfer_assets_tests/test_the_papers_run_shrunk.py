@@ -70,7 +70,7 @@ def test_the_relatedness_paper(extend, small):
         "model": {name: str(folder) for name, folder in models.items()},
         "source_hours": [0.0002],
         "target_hours": [0.0002],
-        "window": "short",
+        "window": "compact",
         "training": {"epochs": 1, "learning_rate": 1e-5},
     }
     study = extend("relatedness.yaml", shrink=shrink)

@@ -104,7 +104,7 @@ def test_accumulation_gives_the_gradient_of_the_whole_batch(small_whisper, spoke
 
     def first_moments(batch_size):
         settings = Training(epochs=1, learning_rate=1e-3, batch_size=batch_size, effective_batch_size=4)
-        model = load_recogniser(Weights(small_whisper), "sw", "short")
+        model = load_recogniser(Weights(small_whisper), "sw", "compact")
         descent = Descent(model, spoken, settings, settings.trials[0], 0, accelerator_for("fp32"))
         return descent.take_step(), [state["exp_avg"] for state in descent.state()["optimizer"]["state"].values()]
 
@@ -157,7 +157,7 @@ def test_large_v3_trains_on_128_mel_bins_with_its_own_token_ids(small, spoken, t
     written = []
     plain.model.model.decoder.embed_tokens.register_forward_hook(lambda _, ids, __: written.append(ids[0].tolist()))
     plain(audio.load(clips[0].audio), generate_kwargs={"num_beams": 1, "max_new_tokens": 2})
-    assert written[0] == [load_recogniser(start, "sw", "short").prefix]
+    assert written[0] == [load_recogniser(start, "sw", "compact").prefix]
 
 
 def test_settings_follow_the_volume_and_the_model():

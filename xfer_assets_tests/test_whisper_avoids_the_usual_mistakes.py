@@ -9,7 +9,7 @@ from transformers.models.whisper.tokenization_whisper import LANGUAGES
 from xfer_assets.asr import whisper
 from xfer_assets.asr.decoding import transcribe
 from xfer_assets.asr.hardware import accelerator_for
-from xfer_assets.asr.loops import without_loops
+from xfer_assets.asr.loops import length_never_repeated, without_loops
 from xfer_assets.asr.recogniser import Clip
 from xfer_assets.asr.whisper import Whisper, window_seconds
 from xfer_assets.asr.whisper_languages import CODES_OF_TOKEN, token_for
@@ -35,7 +35,7 @@ def clips(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tuned(whisper_tiny, clips):
-    model = Whisper(whisper_tiny, "sw", "short")
+    model = Whisper(whisper_tiny, "sw", "compact")
     descend(model, clips, epochs=20, learning_rate=2e-4)
     return model
 
@@ -51,7 +51,7 @@ def plain_transformers(folder, clips):
 
 
 def test_training_and_decoding_share_one_prefix_with_one_start_token(small_whisper, clips, monkeypatch):
-    model, seen, look_up = Whisper(small_whisper, "sw", "short"), [], torch.embedding
+    model, seen, look_up = Whisper(small_whisper, "sw", "compact"), [], torch.embedding
     monkeypatch.setattr(
         torch, "embedding", lambda table, ids, *rest: seen.extend(ids.tolist()) or look_up(table, ids, *rest)
     )
@@ -79,7 +79,7 @@ def test_loss_and_gradients_equal_those_of_transformers_with_the_end_token_unmas
 
 
 def test_bf16_attention_gives_the_fp32_loss(whisper_tiny, clips):
-    model = Whisper(whisper_tiny, "sw", "short")
+    model = Whisper(whisper_tiny, "sw", "compact")
     with torch.autocast("cpu", torch.bfloat16):
         rounded = model.loss(clips).mean.item()
     assert rounded == pytest.approx(model.loss(clips).mean.item(), rel=0.03)
@@ -94,7 +94,7 @@ def test_transcripts_are_generated_without_the_reference(tuned, clips):
 
 
 def test_a_transcript_does_not_depend_on_its_batch(whisper_tiny, clips):
-    model = Whisper(whisper_tiny, "sw", "short")
+    model = Whisper(whisper_tiny, "sw", "compact")
     assert texts(model, clips) == [texts(model, [clip])[0] for clip in clips]
 
 
@@ -106,8 +106,25 @@ def test_a_saved_model_decodes_the_same_in_plain_transformers(tuned, clips, tmp_
     assert min(model.generation_config.suppress_tokens) > END
 
 
+def test_a_model_that_loops_is_stopped_in_plain_transformers(whisper_tiny, clips, tmp_path):
+    model, written = Whisper(whisper_tiny, "sw", "compact"), []
+    descend(model, [clips[1]._replace(text="mtoto" + " na" * 200)], epochs=8, learning_rate=2e-4)
+    for _ in range(2):
+        model.save(tmp_path)
+        plain, processor, features = plain_transformers(tmp_path, clips[1:2])
+        written += processor.batch_decode(plain.generate(features, max_new_tokens=30), skip_special_tokens=True)
+        model.forbid_loops(TEXTS)
+    assert " na" * 20 in written[0] and " na" * 9 not in written[1]
+
+
+def test_repetition_that_the_corpus_shows_is_not_forbidden():
+    plain, refrain = list(range(40)), [*range(15), 99, *range(15)]
+    assert length_never_repeated([plain] * 99 + [refrain]) == 8
+    assert length_never_repeated([plain] * 9 + [refrain]) == 16
+
+
 def test_a_loop_is_bounded_by_the_clip_and_flagged(small_whisper, clips):
-    (found,) = transcribe(Whisper(small_whisper, "sw", "short"), clips[1:2], accelerator_for("fp32"))
+    (found,) = transcribe(Whisper(small_whisper, "sw", "compact"), clips[1:2], accelerator_for("fp32"))
     assert found.looped and len(found.text) <= 30 * clips[1].duration + 30
 
 
@@ -126,7 +143,7 @@ def test_a_loop_is_scored_once_and_ordinary_repetition_in_full(written, kept):
 
 
 def test_labels_are_the_tokenizer_own_and_dropout_only_spells_them_differently(small_whisper):
-    model = Whisper(small_whisper, "sw", "short")
+    model = Whisper(small_whisper, "sw", "compact")
     for text in [*TEXTS, "Ẹ̀kọ́ 2024!", "মই অসমীয়া কওঁ।", "今日は晴れ", "These feasts were of two kinds."]:
         assert model.labels(text)[:-1] == model.tokenizer.encode(f" {text}", add_special_tokens=False)
         assert model.tokenizer.decode(model.labels(text, dropout=0.5)[:-1]) == f" {text}"
@@ -135,13 +152,13 @@ def test_labels_are_the_tokenizer_own_and_dropout_only_spells_them_differently(s
 
 
 def test_the_bound_counts_characters_so_that_it_is_fair_to_every_script(small_whisper):
-    model = Whisper(small_whisper, "sw", "short")
+    model = Whisper(small_whisper, "sw", "compact")
     for text in ("ሰላም ዓለም", "মই কওঁ", "habari"):
         assert sum(model.characters_in_token[token] for token in model.labels(text)) == len(text) + 1
 
 
 def test_a_control_token_in_a_transcript_is_text(small_whisper):
-    assert max(Whisper(small_whisper, "sw", "short").labels("a <|endoftext|> <|en|> <|1.00|>")[:-1]) < END
+    assert max(Whisper(small_whisper, "sw", "compact").labels("a <|endoftext|> <|en|> <|1.00|>")[:-1]) < END
 
 
 def test_a_language_that_whisper_lacks_gets_the_stand_in():
@@ -156,13 +173,42 @@ def test_a_token_that_the_model_lacks_is_refused(small_whisper):
 
 def test_the_window_is_the_clip_and_a_margin_in_whole_seconds():
     assert [window_seconds(seconds, "short") for seconds in (0.2, 4.6, 4.8, 29.5)] == [2, 6, 7, 30]
+    assert [window_seconds(seconds, "compact") for seconds in (0.2, 4.7, 4.9, 29.9)] == [1, 5, 6, 30]
     assert window_seconds(0.2, 30) == whisper.WHISPER_SECONDS
     with pytest.raises(XferError, match="30 s at most"):
         window_seconds(30.5, "short")
 
 
 def test_short_features_are_the_start_of_the_padded_ones(small_whisper, clips):
-    short = Whisper(small_whisper, "sw", "short").features(clips[0])
-    _, _, padded = plain_transformers(small_whisper, clips[:1])
-    assert short.shape[1] == 100 * window_seconds(clips[0].duration, "short")
-    np.testing.assert_allclose(short, padded[0, :, : short.shape[1]], atol=1e-4)
+    short = Whisper(small_whisper, "sw", "compact").features(audio.load(clips[1].audio), 3)
+    _, _, padded = plain_transformers(small_whisper, clips[1:2])
+    np.testing.assert_allclose(short, padded[0, :, :300], atol=1e-4)
+
+
+def test_the_compact_window_is_near_the_whole_one_and_the_short_is_not(whisper_tiny, clips):
+    def chances(window):
+        model, logits = Whisper(whisper_tiny, "sw", window), []
+        model.module.proj_out.register_forward_hook(lambda *call: logits.append(call[-1]))
+        with torch.no_grad():
+            model.loss(clips)
+        return logits[0].log_softmax(dim=1)
+
+    whole = chances(30)
+    compact, short = (
+        torch.nn.functional.kl_div(chances(window), whole, reduction="batchmean", log_target=True)
+        for window in ("compact", "short")
+    )
+    assert compact < 0.03 and short > 5 * compact
+
+
+def test_shared_silence_stands_once_for_each_frame_that_a_clip_lacks(small_whisper):
+    for shared in Whisper(small_whisper, "sw", "compact").silence():
+        assert [round(float(shared.bias_after(frames).exp().sum())) for frames in (50, 350, 1500)] == [1500] * 3
+
+
+def test_silence_that_is_found_under_autocast_costs_no_weight_its_gradient(small_whisper, clips):
+    model = Whisper(small_whisper, "sw", "compact")
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = model.loss(clips).mean
+    loss.backward()
+    assert all(weight.grad is not None for weight in model.module.parameters() if weight.requires_grad)

@@ -16,6 +16,7 @@ from xfer_assets.asr.recogniser import Clip, Recogniser
 from xfer_assets.study.training import Training, Trial
 
 MAX_GRADIENT_NORM = 1.0
+DERIVE_EVERY = 8
 
 
 def _optimizer(weights: Sequence[torch.Tensor], settings: Training, learning_rate: float) -> torch.optim.Optimizer:
@@ -74,6 +75,9 @@ class Descent:
     def take_step(self) -> float:
         """The batch's loss, or infinity if that or its gradient is not finite."""
         self._recogniser.module.train()
+        if self.step % DERIVE_EVERY == 0:
+            with self._accelerator.autocast():
+                self._recogniser.derive()
         batch, size = self._batch(), self._settings.clips_in_pass
         means, counts = [], []
         for start in range(0, len(batch), size):
@@ -102,6 +106,7 @@ class Descent:
         return {
             "step": self.step,
             "weights": {name: weight.detach() for name, weight in trainable(self._recogniser).items()},
+            "derived": self._recogniser.derived,
             "optimizer": self._optimizer.state_dict(),
             "schedule": self._schedule.state_dict(),
             "random": (random.getstate(), (name, np.asarray(keys).tolist(), *rest), torch.get_rng_state()),
@@ -111,6 +116,7 @@ class Descent:
     def restore(self, state: dict[str, Any]) -> None:
         self.step = state["step"]
         set_weights(self._recogniser, state["weights"])
+        self._recogniser.derived = state.get("derived", ())
         self._optimizer.load_state_dict(state["optimizer"])
         self._schedule.load_state_dict(state["schedule"])
         in_python, in_numpy, in_torch = state["random"]

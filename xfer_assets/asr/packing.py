@@ -3,7 +3,7 @@
 Every other part of a transformer layer treats positions separately. Attention is told where each clip ends.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.nn import functional
@@ -18,23 +18,43 @@ MAX_PLAIN_WEIGHTS = 1100**2
 MIN_WEIGHTS_BY_HEAD = {torch.float32: 300**2, torch.bfloat16: 700**2}
 
 
+class Shared(NamedTuple):
+    """States that every clip attends to besides its own. Each stands for some frames from a position on."""
+
+    states: torch.Tensor
+    positions: torch.Tensor
+    log_counts: torch.Tensor
+
+    def bias_after(self, frames: int) -> torch.Tensor:
+        """To add to the scores of a clip's frames and then of these. Those that the clip itself covers drop out."""
+        return functional.pad(self.log_counts.masked_fill(self.positions < frames, -torch.inf), (frames, 0))
+
+
 def _attend_within_clip(
-    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, causal: bool, chance: float, scaling: float
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    bias: torch.Tensor | None,
+    causal: bool,
+    chance: float,
+    scaling: float,
 ) -> torch.Tensor:
     """On a CPU, two plain products are often several times faster than the fused kernel."""
     weights = query.shape[2] * key.shape[2]
     scaled = query if scaling == 1 else query * scaling
     if can_use_onednn(query) and not causal and weights >= MIN_WEIGHTS_BY_HEAD[query.dtype]:
         heads = zip(scaled[0].contiguous(), key[0].contiguous(), value[0].mT.contiguous(), strict=True)
-        return torch.stack([onednn_linear(onednn_linear(q, k).softmax(dim=-1), v) for q, k, v in heads])[None]
+        return torch.stack([onednn_linear(onednn_linear(q, k, bias).softmax(dim=-1), v) for q, k, v in heads])[None]
     if query.is_cpu and causal:
         # So few values do not repay the kernel that bf16 compiles for each new shape.
         with torch.autocast("cpu", enabled=False):
             scores = scaled.float() @ key.float().mT + torch.full((query.shape[2],) * 2, -torch.inf).triu(1)
             return (dropout(scores.softmax(dim=-1), chance) @ value.float()).to(query.dtype)
     if query.is_cpu and query.dtype == torch.bfloat16 and (not query.requires_grad or weights <= MAX_PLAIN_WEIGHTS):
-        return dropout(torch.softmax(scaled @ key.mT, dim=-1), chance) @ value
-    return functional.scaled_dot_product_attention(scaled, key, value, None, chance, causal, scale=1)
+        scores = scaled @ key.mT if bias is None else torch.baddbmm(bias, scaled[0], key[0].mT)[None]
+        return dropout(scores.softmax(dim=-1), chance) @ value
+    mask = None if bias is None else bias.view(1, 1, 1, -1)
+    return functional.scaled_dot_product_attention(scaled, key, value, mask, chance, causal, scale=1)
 
 
 def _attend(
@@ -48,6 +68,7 @@ def _attend(
     scaling: float,
     frames: list[int] | None = None,
     tokens: list[int] | None = None,
+    shared: Shared | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
     """`frames` and `tokens` are the clips' lengths. Without them, this is a decoding step over a batch."""
@@ -56,7 +77,14 @@ def _attend(
         return attended.transpose(1, 2), None
     query_lengths = tokens or frames
     key_lengths = query_lengths if module.is_causal else frames
-    clips = zip(query.split(query_lengths, 2), key.split(key_lengths, 2), value.split(key_lengths, 2), strict=True)
+    keys, values = (list(each.split(key_lengths, 2)) for each in (key, value))
+    biases: list[torch.Tensor | None] = [None] * len(frames)
+    if shared and not module.is_causal:
+        for own, projection in ((keys, module.k_proj), (values, module.v_proj)):
+            heads = projection(shared.states).view(1, -1, key.shape[1], key.shape[3]).transpose(1, 2)
+            own[:] = [torch.cat([clip, heads], dim=2) for clip in own]
+        biases = [shared.bias_after(length).to(query.dtype) for length in frames]
+    clips = zip(query.split(query_lengths, 2), keys, values, biases, strict=True)
     parts = [_attend_within_clip(*clip, module.is_causal, dropout, scaling).transpose(1, 2) for clip in clips]
     return torch.cat(parts, dim=1), None
 

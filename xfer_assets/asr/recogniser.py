@@ -43,6 +43,8 @@ class Recogniser(ABC):
     adapter: "Adapter | None" = None
     head_name: str | None = None
     """The output layer, in a family that makes one for each language."""
+    derived: Sequence[Any] = ()
+    """What `derive` last found, as tensors and plain values, so that a checkpoint can hold it."""
 
     @abstractmethod
     def can_learn(self, clip: Clip) -> bool:
@@ -57,12 +59,18 @@ class Recogniser(ABC):
     def spell_like(self, folder: Path) -> None:  # noqa: B027
         """Take the vocabulary that was saved with an adapter."""
 
+    def derive(self) -> None:  # noqa: B027
+        """Work out whatever `loss` needs that follows from the weights, and changes slowly with them."""
+
     @abstractmethod
     def loss(self, clips: Sequence[Clip]) -> Loss: ...
 
     @abstractmethod
     def decode(self, clips: Sequence[Clip]) -> Iterator[tuple[int, Hypothesis]]:
         """Greedy transcripts with their clips' positions, in whichever order is fastest."""
+
+    def forbid_loops(self, texts: Sequence[str]) -> None:  # noqa: B027
+        """Have the saved folder stop repetition that these texts show to be unnatural, in a family that can loop."""
 
     def save(self, folder: Path) -> None:
         """An ordinary transformers folder or, while an adapter is trained, an ordinary peft one."""

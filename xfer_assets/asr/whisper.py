@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 from transformers.convert_slow_tokenizer import bytes_to_unicode
@@ -13,20 +14,20 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 from xfer_assets.asr import bpe
 from xfer_assets.asr.frozen_front import FrozenFront
 from xfer_assets.asr.kernels import FixedLinear, cross_entropy
-from xfer_assets.asr.loops import without_loops
-from xfer_assets.asr.packing import PACKED_ATTENTION
+from xfer_assets.asr.loops import length_never_repeated, without_loops
+from xfer_assets.asr.packing import PACKED_ATTENTION, Shared
 from xfer_assets.asr.pretrained import load_pretrained, with_random_weights
 from xfer_assets.asr.recogniser import Clip, Hypothesis, Loss, Recogniser
-from xfer_assets.asr.whisper_packing import embed, encode, teacher_force
+from xfer_assets.asr.whisper_packing import Silence, embed, encode, teacher_force
 from xfer_assets.asr.whisper_search import greedy_search
+from xfer_assets.asr.whisper_silence import summarise_silence, two_syllables
 from xfer_assets.corpus import audio
 from xfer_assets.corpus.text import tidy
 from xfer_assets.digests import file_digest
 from xfer_assets.errors import XferError, suggest
-from xfer_assets.study.settings import WHISPER_SECONDS, Window
+from xfer_assets.study.settings import WHISPER_SECONDS, WINDOW_MARGINS, Window
 
-# With much less silence than this after the speech, a tuned model loops.
-MARGIN_SECONDS = 1.3
+FRAMES_PER_SECOND = 50
 # Fast speech has about 20 characters a second. A bound in tokens would be unfair to scripts
 # in which one character takes three tokens.
 MAX_CHARACTERS_PER_SECOND = 30
@@ -42,7 +43,7 @@ def window_seconds(duration: float, window: Window) -> int:
     """What the encoder hears. It follows from the clip alone, never from its batch."""
     if duration > WHISPER_SECONDS:
         raise XferError(f"Whisper hears {WHISPER_SECONDS} s at most, and a clip has {duration:.1f} s.")
-    return min(math.ceil(duration + MARGIN_SECONDS), WHISPER_SECONDS) if window == "short" else window
+    return min(math.ceil(duration + WINDOW_MARGINS[window]), WHISPER_SECONDS)
 
 
 _processors: dict[tuple[str, ...], WhisperProcessor] = {}
@@ -97,14 +98,26 @@ class Whisper(Recogniser):
     def can_learn(self, clip: Clip) -> bool:
         return len(clip.text) <= MAX_TEXT_CHARACTERS and self._fits(self.labels(clip.text))
 
-    def features(self, clip: Clip) -> torch.Tensor:
-        batch = self.processor.feature_extractor(
-            audio.load(clip.audio),
-            sampling_rate=audio.SAMPLE_RATE,
-            max_length=window_seconds(clip.duration, self.window) * audio.SAMPLE_RATE,
-            return_tensors="pt",
-        )
+    def features(self, samples: np.ndarray, seconds: float) -> torch.Tensor:
+        # Spectrograms span more orders of magnitude than bf16 resolves.
+        with torch.autocast("cpu", enabled=False):
+            batch = self.processor.feature_extractor(
+                samples,
+                sampling_rate=audio.SAMPLE_RATE,
+                max_length=round(min(seconds, WHISPER_SECONDS) * audio.SAMPLE_RATE),
+                return_tensors="pt",
+            )
         return batch.input_features[0].to(self.module.device)
+
+    def silence(self) -> Silence:
+        """As the weights now make it."""
+        encoder = self.module.model.encoder
+        if self.window != "compact":
+            return [None] * (len(encoder.layers) + 1)
+        return summarise_silence(encoder, self.features(two_syllables(), WHISPER_SECONDS))
+
+    def derive(self) -> None:
+        self.derived = [shared and tuple(shared) for shared in self.silence()]
 
     @cached_property
     def _frozen_layers(self) -> int:
@@ -117,23 +130,25 @@ class Whisper(Recogniser):
             else [*trains, True].index(True)
         )
 
-    def encode(self, clips: Sequence[Clip]) -> tuple[torch.Tensor, list[int]]:
+    def encode(self, clips: Sequence[Clip], silence: Silence) -> tuple[torch.Tensor, list[int]]:
         encoder = self.module.model.encoder
         layers = self._frozen_layers if self.module.training else 0
 
         def front(clip: Clip) -> torch.Tensor:
-            # Spectrograms span more orders of magnitude than bf16 resolves.
-            with torch.autocast("cpu", enabled=False):
-                mel = self.features(clip)
-            return embed(encoder, mel, layers)
+            seconds = window_seconds(clip.duration, self.window)
+            # Where silence follows, the convolutions must not take the last frame for the window's end.
+            mel = self.features(audio.load(clip.audio), seconds + bool(silence[0]) / FRAMES_PER_SECOND)
+            return embed(encoder, mel, seconds * FRAMES_PER_SECOND, silence[:layers])
 
         embedded = [self._front.of(clip, front, self.module.device) if layers else front(clip) for clip in clips]
-        return encode(encoder, embedded, layers)
+        return encode(encoder, embedded, silence, layers)
 
     def loss(self, clips: Sequence[Clip]) -> Loss:
         labels = [self.labels(clip.text, self.bpe_dropout) for clip in clips]
         inputs = [self.prefix + tokens[:-1] for tokens in labels]
-        states = teacher_force(self.module.model.decoder, inputs, *self.encode(clips))
+        silence = [parts and Shared(*(part.to(self.module.device) for part in parts)) for parts in self.derived]
+        silence = silence or self.silence()
+        states = teacher_force(self.module.model.decoder, inputs, *self.encode(clips, silence), silence[-1])
         logits = self.module.proj_out(torch.cat([clip[len(self.prefix) - 1 :] for clip in states]))
         targets = torch.tensor([token for tokens in labels for token in tokens], device=logits.device)
         return Loss(cross_entropy(logits, targets), len(targets))
@@ -148,18 +163,20 @@ class Whisper(Recogniser):
     def decode(self, clips: Sequence[Clip]) -> Iterator[tuple[int, Hypothesis]]:
         # Only control tokens and timestamps follow end-of-text. No text token is ever suppressed.
         projection = FixedLinear(self.module.proj_out.weight[: self.end + 1])
+        silence = self.silence()
         by_duration = iter(sorted(range(len(clips)), key=lambda index: clips[index].duration))
         while indices := list(islice(by_duration, DECODING_BATCH)):
             batch = [clips[index] for index in indices]
             encoded: tuple[torch.Tensor, ...] = ()
             for start in range(0, len(batch), ENCODING_BATCH):
-                states, frames = self.encode(batch[start : start + ENCODING_BATCH])
+                states, frames = self.encode(batch[start : start + ENCODING_BATCH], silence)
                 encoded += states[0].split(frames)
             budgets = [int(clip.duration * MAX_CHARACTERS_PER_SECOND) + SPARE_CHARACTERS for clip in batch]
             found = greedy_search(
                 self.module.model.decoder,
                 projection,
                 encoded,
+                silence[-1],
                 self.prefix,
                 self.characters_in_token,
                 budgets,
@@ -168,6 +185,9 @@ class Whisper(Recogniser):
                 written = tidy(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
                 text = without_loops(written)
                 yield index, Hypothesis(text, looped=cut_off or text != written)
+
+    def forbid_loops(self, texts: Sequence[str]) -> None:
+        self.module.generation_config.no_repeat_ngram_size = length_never_repeated(list(map(self.labels, texts)))
 
     def save(self, folder: Path) -> None:
         """The folder's `generate` uses our prefix and may write any text."""

@@ -7,6 +7,8 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache, EncoderDecoderCache
 from transformers.models.whisper.modeling_whisper import WhisperDecoder
 
+from xfer_assets.asr.packing import Shared
+
 # Dropping rows copies the whole cache, so it waits until this share of them has finished.
 DROP_AT_SHARE = 0.25
 
@@ -20,6 +22,7 @@ def greedy_search(
     decoder: WhisperDecoder,
     projection: Callable[[torch.Tensor], torch.Tensor],
     encoded: tuple[torch.Tensor, ...],
+    shared: Shared | None,
     prefix: list[int],
     characters_in_token: list[int],
     character_budgets: list[int],
@@ -29,9 +32,10 @@ def greedy_search(
     The last token that `projection` scores is end-of-text; those before it are all the text tokens.
     """
     end, device = len(characters_in_token) - 1, encoded[0].device
-    memory = pad_sequence(list(encoded), batch_first=True)
-    frames = torch.tensor([len(states) for states in encoded], device=device)
-    audible = (torch.arange(memory.shape[1], device=device) < frames[:, None])[:, None, None]
+    heard = [torch.cat([states, shared.states.to(states)]) if shared else states for states in encoded]
+    biases = [shared.bias_after(len(states)) if shared else states.new_zeros(len(states)) for states in encoded]
+    memory = pad_sequence(heard, batch_first=True)
+    bias = pad_sequence(biases, batch_first=True, padding_value=-torch.inf).to(memory)[:, None, None]
     cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
 
     written: list[list[int]] = [[] for _ in encoded]
@@ -42,7 +46,7 @@ def greedy_search(
     for position in range(decoder.max_target_positions - 1):
         hidden = (decoder.embed_tokens(ids) + decoder.embed_positions.weight[position])[:, None]
         for layer in decoder.layers:
-            hidden = layer(hidden, None, memory, encoder_attention_mask=audible, cache=cache)
+            hidden = layer(hidden, None, memory, encoder_attention_mask=bias, cache=cache)
         if position + 1 < len(prefix):
             ids = torch.full_like(ids, prefix[position + 1])
             continue
@@ -61,5 +65,5 @@ def greedy_search(
         if len(unfinished) <= (1 - DROP_AT_SHARE) * len(clips):
             rows = torch.tensor([row for row, clip in enumerate(clips) if clip in unfinished], device=device)
             cache.batch_select_indices(rows)
-            clips, ids, audible = sorted(unfinished), ids[rows], audible[rows]
+            clips, ids, bias = sorted(unfinished), ids[rows], bias[rows]
     return list(zip(written, cut_off, strict=True))

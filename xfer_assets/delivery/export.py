@@ -24,6 +24,8 @@ from xfer_assets.steps.step import table_of
 from xfer_assets.store import MODEL_SETTINGS, Json, Store, write_json
 from xfer_assets.study.settings import Study
 
+MAX_TEXTS_FOR_LOOPS = 2000
+
 
 def _licence_of(model: str) -> str | None:
     try:
@@ -34,7 +36,7 @@ def _licence_of(model: str) -> str | None:
 
 
 def _score_plainly(folder: Path, test: pd.DataFrame, store: Store) -> Json:
-    """As a user of transformers gets it: Whisper is padded to 30 s, and nothing is done about loops."""
+    """As a user of transformers gets it: one clip at a time, and Whisper padded to 30 s."""
     logging.set_verbosity_error()
     recognise: Any = pipeline("automatic-speech-recognition", str(folder), device=accelerator_for("fp32").device)
     written = []
@@ -66,6 +68,7 @@ def export(choice: Choice, study: Study, store: Store, folder: Path) -> Json:
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".xfer-export-") as temporary:
         partial = Path(temporary, "model")
         recogniser = load_recogniser(decoding.model.weights(inputs), decoding.language_token, decoding.window)
+        recogniser.forbid_loops(decoding.split.utterances(inputs, "train")["text"].tolist()[:MAX_TEXTS_FOR_LOOPS])
         recogniser.save(partial)
         del recogniser
         facts = {key: choice.result[key] for key in ("experiment", "wer", "cer", "validation_wer", "validation_cer")}

@@ -18,6 +18,8 @@ class Espeak:
         self._library = ctypes.CDLL(espeakng_loader.get_library_path())
         data = espeakng_loader.get_data_path().encode()
         self.sample_rate: int = self._library.espeak_Initialize(_SYNCHRONOUS_OUTPUT, 0, data, 0)
+        # It seeds the breath in some voices from the clock.
+        self._library.espeak_ng_SetRandSeed(ctypes.c_long(1))
         self._chunks: list[bytes] = []
         # The library holds no reference to the callback.
         self._callback = _Callback(self._collect)

@@ -15,7 +15,7 @@ from xfer_assets.steps.halving import TrialStep
 from xfer_assets.steps.models import ControlStep, TrainingStep
 from xfer_assets.steps.step import Inputs, NotReady, Step, table_of
 from xfer_assets.store import Store
-from xfer_assets.study.settings import SPLITS, WHISPER_SECONDS, Window
+from xfer_assets.study.settings import SPLITS, WHISPER_SECONDS, WINDOW_MARGINS, Window
 
 FRAMES_PER_SECOND = 50
 TOKENS_PER_SECOND = 7
@@ -45,7 +45,7 @@ class _Corpus(NamedTuple):
 
 def operations_for(model: Architecture, clip_seconds: float, window: Window, backward: float) -> float:
     """For one second of speech. `backward` is the cost of the backward pass, in forward passes."""
-    heard = clip_seconds if not model.is_whisper else clip_seconds + 1.8 if window == "short" else window
+    heard = min(clip_seconds + WINDOW_MARGINS[window] + 0.5, WHISPER_SECONDS) if model.is_whisper else clip_seconds
     frames = FRAMES_PER_SECOND * heard
     weights_at_frame = model.encoder_weights + 2 * model.decoder_layers * model.width**2
     forward = 2 * frames * (weights_at_frame + 2 * frames * model.width * model.encoder_layers) / clip_seconds

@@ -41,7 +41,9 @@ UNTRAINED_HOURS = 2
 _SECONDS_IN = {"s": 1, "min": 60, "h": 3600}
 
 
-Window = Literal["short", 30]
+Window = Literal["compact", "short", 30]
+# Seconds of silence that are encoded with a clip. Where no other follows, a tuned model loops with much less than 1.3.
+WINDOW_MARGINS: dict[Window, float] = {"compact": 0.2, "short": 1.3, WHISPER_SECONDS: WHISPER_SECONDS}
 
 
 class Split(Section):
@@ -209,7 +211,7 @@ class Experiment(Section):
         Field(min_length=1),
         distinct,
     ] = (0,)
-    window: Annotated[Window, one_of("short", WHISPER_SECONDS)] = "short"
+    window: Annotated[Window, one_of(*WINDOW_MARGINS)] = "compact"
     language_token: Annotated[str, one_of(*CODES_OF_TOKEN)] | None = None
     training: Training = Training()
     search: Annotated[Literal["grid", "halving"], one_of("grid", "halving")] = "grid"
