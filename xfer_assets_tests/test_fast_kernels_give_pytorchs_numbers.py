@@ -30,6 +30,17 @@ def test_attention(frames, causal, dtype):
     torch.testing.assert_close(found, expected, rtol=0, atol=1e-5 if dtype == torch.float32 else 0.02)
 
 
+@given(st.integers(1, 10), st.integers(1, 5), st.integers(0, 2), st.integers(60, 90))
+def test_convolutions_and_their_norm_in_inference(size, stride, padding, samples):
+    torch.manual_seed(samples)
+    first, norm = torch.nn.Conv1d(1, 8, size, stride, padding, bias=False), torch.nn.GroupNorm(8, 8)
+    torch.nn.init.normal_(norm.bias)
+    model, wave = torch.nn.Sequential(first, norm, torch.nn.Conv1d(8, 4, 3, 2, padding)), torch.randn(1, 1, samples)
+    expected = model(wave)
+    with inference(model, torch.device("cpu")):
+        torch.testing.assert_close(model(wave), expected)
+
+
 def test_inference_follows_the_weights_each_time_and_leaves_the_model_trainable():
     torch.manual_seed(0)
     layer, states = torch.nn.Linear(24, 40), torch.randn(2, 24, 5).mT

@@ -11,6 +11,7 @@ import torch
 from torch.nn import functional
 from transformers import AutoFeatureExtractor, AutoTokenizer
 
+from xfer_assets.asr.frozen_front import FrozenFront
 from xfer_assets.asr.packing import PACKED_ATTENTION
 from xfer_assets.asr.pretrained import load_pretrained, with_random_weights
 from xfer_assets.asr.recogniser import Clip, Hypothesis, Loss, Recogniser
@@ -53,7 +54,7 @@ class Ctc(Recogniser):
             self.model_class, folder, (self.head_name, "masked_spec_embed"), attn_implementation=PACKED_ATTENTION
         )
         self.extractor = AutoFeatureExtractor.from_pretrained(folder)
-        self.symbols = []
+        self.symbols, self._front = [], FrozenFront()
         if scratch:
             self.module = with_random_weights(self.module)
         elif self.head_name not in missing and any(folder.glob("tokenizer*.json")):
@@ -65,7 +66,7 @@ class Ctc(Recogniser):
 
     @property
     @abstractmethod
-    def _convolutions(self) -> torch.nn.Module: ...
+    def _convolutions(self) -> torch.nn.ModuleList: ...
 
     @property
     @abstractmethod
@@ -125,6 +126,17 @@ class Ctc(Recogniser):
         samples = np.pad(samples, (0, max(MIN_SAMPLES - len(samples), 0)))
         batch = self.extractor(samples, sampling_rate=audio.SAMPLE_RATE, return_tensors="pt")
         return batch["input_values"].to(self.module.device)
+
+    def _convolved(self, clip: Clip) -> torch.Tensor:
+        """Of shape (1, frames, channels)."""
+
+        def convolve(clip: Clip) -> torch.Tensor:
+            states = self._wave(clip).view(1, 1, -1)
+            for layer in self._convolutions:
+                states = layer(states)
+            return states.mT.contiguous()
+
+        return self._front.of(clip, convolve, self.module.device) if self.module.training else convolve(clip)
 
     def _run_layers(
         self, layers: Sequence[torch.nn.Module], embedded: Sequence[torch.Tensor], layerdrop: float

@@ -1,12 +1,15 @@
 """The same arithmetic as PyTorch's, in the forms that a CPU runs faster."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn import functional
+from torch.nn.utils import parametrize
+
+Forward = Callable[[torch.Tensor], torch.Tensor]
 
 # oneDNN lays weights out for about this many rows, and serves any other number as well.
 _USUAL_ROWS = 64
@@ -44,18 +47,50 @@ class FixedLinear:
         return product(states.to(self._type), self._weight, self._bias)
 
 
+def _as_product(layer: torch.nn.Conv1d) -> Forward:
+    """A convolution that leaves time as the outer axis in memory, where the next finds its windows ready."""
+    product = FixedLinear(layer.weight.detach().mT.flatten(1), layer.bias)
+    (size,), (stride,), (padding,) = layer.kernel_size, layer.stride, layer.padding
+
+    def forward(states: torch.Tensor) -> torch.Tensor:
+        frames = (functional.pad(states.mT, (0, 0, int(padding), int(padding))) if padding else states.mT).contiguous()
+        return product(frames.unfold(-2, size, stride).mT.flatten(-2).contiguous()).mT
+
+    return forward
+
+
+def _over_time(layer: torch.nn.GroupNorm) -> Forward:
+    """With a group for each channel it is a batch norm of one clip's frames, which needs no change of layout."""
+
+    def forward(states: torch.Tensor) -> torch.Tensor:
+        (clip,) = states.mT
+        return functional.batch_norm(clip, None, None, layer.weight, layer.bias, True, eps=layer.eps).T[None]
+
+    return forward
+
+
+def _faster_form(layer: Any, device: torch.device) -> Forward | None:
+    if type(layer) is torch.nn.Linear:
+        return FixedLinear(layer.weight, layer.bias)
+    if device.type != "cpu":
+        return None
+    if type(layer) is torch.nn.Conv1d and layer.groups == 1 and layer.dilation == (1,):
+        return _as_product(layer)
+    return _over_time(layer) if type(layer) is torch.nn.GroupNorm and layer.num_groups == layer.num_channels else None
+
+
 @contextmanager
 def inference(module: torch.nn.Module, device: torch.device) -> Iterator[None]:
-    """Run a model whose weights stay as they are."""
-    layers: list[Any] = [layer for layer in module.to(device).eval().modules() if type(layer) is torch.nn.Linear]
-    for layer in layers:
-        layer.forward = FixedLinear(layer.weight, layer.bias)
+    """Run a model whose weights stay as they are. Its convolutions are given one clip at a time."""
+    forms = {layer: form for layer in module.to(device).eval().modules() if (form := _faster_form(layer, device))}
+    for layer, form in forms.items():
+        layer.forward = form
     try:
         # Not `inference_mode`, under which autocast would convert the other weights again at every step.
-        with torch.no_grad():
+        with torch.no_grad(), parametrize.cached():
             yield
     finally:
-        for layer in layers:
+        for layer in forms:
             del layer.forward
 
 

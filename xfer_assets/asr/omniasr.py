@@ -15,7 +15,7 @@ class OmniAsr(Ctc):
     model_class, processor_class, head_name = OmniASRForCTC, OmniASRCTCProcessor, "ctc_head"
 
     @property
-    def _convolutions(self) -> torch.nn.Module:
+    def _convolutions(self) -> torch.nn.ModuleList:
         return self.module.model.audio_tower.subsampling.conv_layers
 
     @property
@@ -28,7 +28,8 @@ class OmniAsr(Ctc):
 
     def _encode(self, clips: Sequence[Clip]) -> Sequence[torch.Tensor]:
         tower = self.module.model.audio_tower
-        embedded = [tower.encode_positions(tower.subsampling(self._wave(clip))) for clip in clips]
+        norm, project = tower.subsampling.layer_norm, tower.subsampling.projection
+        embedded = [tower.encode_positions(project(norm(self._convolved(clip)))) for clip in clips]
         hidden, frames = self._run_layers(tower.layers, embedded, tower.layerdrop)
         return torch.dropout(tower.layer_norm(hidden), tower.hidden_dropout, tower.training)[0].split(frames)
 

@@ -11,7 +11,6 @@ from torch.nn import functional
 from transformers import Wav2Vec2CTCTokenizer, Wav2Vec2ForCTC, Wav2Vec2Processor
 
 from xfer_assets.asr.ctc import BLANK, SPACE, UNKNOWN, Ctc
-from xfer_assets.asr.frozen_front import FrozenFront
 from xfer_assets.asr.recogniser import Clip
 
 
@@ -19,16 +18,13 @@ class Wav2Vec2(Ctc):
     model_class, processor_class, head_name = Wav2Vec2ForCTC, Wav2Vec2Processor, "lm_head"
 
     def _finish_loading(self, missing: set[str]) -> None:
-        self._front = FrozenFront()
         # Fine-tuned checkpoints leave out the vector that stands for a masked frame, and loading does not set it.
         if "masked_spec_embed" in missing:
             torch.nn.init.uniform_(self.module.wav2vec2.masked_spec_embed)
-        # Else it asks for the gradient of the sound itself.
-        self.module.wav2vec2.feature_extractor._requires_grad = False
 
     @property
-    def _convolutions(self) -> torch.nn.Module:
-        return self.module.wav2vec2.feature_extractor
+    def _convolutions(self) -> torch.nn.ModuleList:
+        return self.module.wav2vec2.feature_extractor.conv_layers
 
     @property
     def _blank(self) -> int:
@@ -37,13 +33,9 @@ class Wav2Vec2(Ctc):
     def _frames_in(self, samples: int) -> int:
         return int(self.module._get_feat_extract_output_lengths(samples))
 
-    def _convolve(self, clip: Clip) -> torch.Tensor:
-        return self._convolutions(self._wave(clip)).mT.contiguous()
-
     def _project(self, clip: Clip) -> torch.Tensor:
         model, config = self.module.wav2vec2, self.module.config
-        convolved = self._front.of(clip, self._convolve, model.device) if model.training else self._convolve(clip)
-        states, _ = model.feature_projection(convolved)
+        states, _ = model.feature_projection(self._convolved(clip))
         can_mask = states.shape[1] > config.mask_time_length * config.mask_time_min_masks
         return model._mask_hidden_states(states) if can_mask else states
 

@@ -31,6 +31,10 @@ class NotReady(XferError):
     """The recipe is unknown until the step has been prepared. The message says why."""
 
 
+def label_of(asset: str, partition: str | None) -> str:
+    return f"{asset} {partition}" if partition else asset
+
+
 @dataclass(frozen=True)
 class Step(ABC):
     """A subclass's docstring describes the asset to users. Equal steps are the same work."""
@@ -66,7 +70,7 @@ class Step(ABC):
 
     @property
     def label(self) -> str:
-        return f"{self.asset} {self.partition}" if self.partition else self.asset
+        return label_of(self.asset, self.partition)
 
     @property
     def parents(self) -> tuple["Step", ...]:

@@ -63,10 +63,8 @@ def _needed_by(study: str, store: Store) -> tuple[set[str], set[str]]:
         plan = Plan(load_study(path)) if (path := store.study_file(study)) else None
         if plan and plan.study.name == study:
             freshness = Freshness(study, store, hold=False)
-            for step in plan.steps:
-                # A ranking that was never made would read data and models that no run has needed.
-                if step.area != "similarity" or freshness.recorded(step):
-                    freshness.status(step)
+            for step in freshness.worth_asking(plan.steps):
+                freshness.status(step)
             present = _present_audio(plan, store, freshness)
             is_withdrawn = _withdrawal_test(study, present, store)
             recorded = {

@@ -1,5 +1,6 @@
 """Fingerprints decide what is out of date, and a step whose fingerprint is stored does no work."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,6 +53,10 @@ class Freshness:
     def recorded(self, step: Step) -> Json | None:
         return self.store.recorded(self.study_name, step.asset, step.partition)
 
+    def worth_asking(self, steps: Iterable[Step]) -> list[Step]:
+        """The status of a ranking that was never made would read data and models that no run has needed."""
+        return [step for step in steps if step.area != "similarity" or self.recorded(step)]
+
     def attempts(self, step: Step) -> Json:
         return self.store.attempts(self.study_name, step.asset, step.partition)
 
@@ -89,8 +94,11 @@ class Freshness:
     def _require_parents(self, step: Step) -> None:
         optional = set(step.optional_parents)
         for parent in step.input_steps:
-            with suppress(*[XferError] * (parent in optional)):
+            try:
                 self.require(parent)
+            except XferError:
+                if parent not in optional:
+                    raise
 
     def require(self, step: Step) -> None:
         """A step builds only on ancestors that agree, or an old model could be tested on what it trained on."""

@@ -6,6 +6,7 @@ import pandas as pd
 
 from xfer_assets.errors import XferError, suggest
 from xfer_assets.parquet import read_table
+from xfer_assets.schemas import CONTROL
 from xfer_assets.steps.marts import MARTS
 from xfer_assets.store import Artifact, Json, Store
 from xfer_assets.study.freshness import Freshness
@@ -41,7 +42,7 @@ def artifacts_of_rows(plan: Plan, store: Store, wanted: Json, snapshot: int | No
     chosen = (
         pd.Series(True, rows.index)
         if source is None
-        else rows["source"].isin([source, f"control:{source}"]) | (rows["source_group"] == source)
+        else rows["source"].isin([source, CONTROL + source]) | (rows["source_group"] == source)
     )
     for key, value in wanted.items():
         # Tables round the hours that `all` came to.
@@ -56,10 +57,8 @@ def artifacts_of_rows(plan: Plan, store: Store, wanted: Json, snapshot: int | No
 def _reasons(plan: Plan, store: Store) -> dict[str, tuple[str, str | None]]:
     """For each partition's artifact, its label and why it is outdated, followed back to the first cause."""
     freshness, causes, found = Freshness(plan.study.name, store, hold=False), dict[object, str | None](), {}
-    for step in plan.steps:
-        # A ranking that was never made would read data and models that no run has needed.
-        if not (record := freshness.recorded(step)) and step.area == "similarity":
-            continue
+    for step in freshness.worth_asking(plan.steps):
+        record = freshness.recorded(step)
         try:
             status = freshness.status(step)
             reason = None if status.is_stored and not record else status.reason
@@ -76,10 +75,10 @@ def _reasons(plan: Plan, store: Store) -> dict[str, tuple[str, str | None]]:
 def trace(plan: Plan, store: Store, names: Iterable[str]) -> list[Json]:
     """The artifacts and all their ancestors, each before its parents."""
     parents_of, reasons, nodes = store.lineage(plan.study.name), _reasons(plan, store), dict[str, Json]()
-
-    corpora: list[pd.DataFrame] = []
+    places = pd.DataFrame()
 
     def visit(name: str) -> None:
+        nonlocal places
         if name in nodes:
             return
         for parent in parents_of(name):
@@ -93,18 +92,18 @@ def trace(plan: Plan, store: Store, names: Iterable[str]) -> list[Json]:
             return
         node |= {"settings": artifact.manifest["recipe"], "facts": artifact.facts, "versions": artifact.versions}
         if kind == "corpus":
-            corpora.append(read_table(artifact.folder / "utterances.parquet").filter(_PLACE))
+            corpus = read_table(artifact.folder / "utterances.parquet").filter(_PLACE)
+            places = pd.concat([places, corpus]).drop_duplicates("audio_id", keep="last")
         if kind in _UTTERANCES_IN:
-            node["utterances"] = _utterances(artifact, _UTTERANCES_IN[kind], corpora)
+            node["utterances"] = _utterances(artifact, _UTTERANCES_IN[kind], places)
 
     for name in names:
         visit(name)
     return list(reversed(nodes.values()))
 
 
-def _utterances(artifact: Artifact, table: str, corpora: list[pd.DataFrame]) -> list[Json]:
+def _utterances(artifact: Artifact, table: str, places: pd.DataFrame) -> list[Json]:
     used = read_table(artifact.folder / f"{table}.parquet").filter(["utterance_id", "audio_id", "speaker", "split"])
-    if corpora and "audio_id" in used:
-        places = pd.concat(corpora).drop_duplicates("audio_id", keep="last")
+    if len(places) and "audio_id" in used:
         used = used.merge(places.drop(columns=used.columns.intersection(["utterance_id"])), on="audio_id", how="left")
     return [{str(key): cell for key, cell in row.items() if not pd.isna(cell)} for row in used.to_dict("records")]
