@@ -47,13 +47,13 @@ class FixedLinear:
         return product(states.to(self._type), self._weight, self._bias)
 
 
-def _as_product(layer: torch.nn.Conv1d) -> Forward:
+def _as_product(layer: Any) -> Forward:
     """A convolution that leaves time as the outer axis in memory, where the next finds its windows ready."""
     product = FixedLinear(layer.weight.detach().mT.flatten(1), layer.bias)
     (size,), (stride,), (padding,) = layer.kernel_size, layer.stride, layer.padding
 
     def forward(states: torch.Tensor) -> torch.Tensor:
-        frames = (functional.pad(states.mT, (0, 0, int(padding), int(padding))) if padding else states.mT).contiguous()
+        frames = (functional.pad(states.mT, (0, 0, padding, padding)) if padding else states.mT).contiguous()
         return product(frames.unfold(-2, size, stride).mT.flatten(-2).contiguous()).mT
 
     return forward

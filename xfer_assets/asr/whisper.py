@@ -146,8 +146,8 @@ class Whisper(Recogniser):
     def loss(self, clips: Sequence[Clip]) -> Loss:
         labels = [self.labels(clip.text, self.bpe_dropout) for clip in clips]
         inputs = [self.prefix + tokens[:-1] for tokens in labels]
-        silence = [parts and Shared(*(part.to(self.module.device) for part in parts)) for parts in self.derived]
-        silence = silence or self.silence()
+        kept = [parts and Shared(*(part.to(self.module.device) for part in parts)) for parts in self.derived]
+        silence = kept or self.silence()
         states = teacher_force(self.module.model.decoder, inputs, *self.encode(clips, silence), silence[-1])
         logits = self.module.proj_out(torch.cat([clip[len(self.prefix) - 1 :] for clip in states]))
         targets = torch.tensor([token for tokens in labels for token in tokens], device=logits.device)

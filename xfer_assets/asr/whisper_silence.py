@@ -5,6 +5,7 @@ states hardly depend on what was said, so a clip can attend to the silence that 
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -31,7 +32,7 @@ def two_syllables() -> np.ndarray:
     return (0.5 * voice / np.abs(voice).max() * np.sin(4 * np.pi * time) ** 2).astype(np.float32)
 
 
-def _summary(hidden: torch.Tensor, norm: torch.nn.Module) -> Shared:
+def _summary(hidden: torch.Tensor, norm: Any) -> Shared:
     """Keys and values are linear in the normalised states, so those are what is averaged."""
     states, positions = norm(hidden).float(), torch.arange(len(hidden), device=hidden.device)
     kept = hidden.float().norm(dim=1).topk(KEPT_FRAMES).indices
