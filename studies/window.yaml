@@ -1,4 +1,4 @@
-# Does the compact window cost accuracy? The test sets are large, so that a point of WER can be seen.
+# Does a window of under 30 s cost accuracy? The test sets are large, so that a point of WER can be seen.
 name: window
 target: kin
 languages:
@@ -11,6 +11,8 @@ experiments:
     target_hours: [0.5]
     seeds: [0, 1, 2]
     training: {epochs: 3}
+  - {<<: *kin, name: kin-short, window: short}
   - {<<: *kin, name: kin-30, window: 30}
   - &yor {<<: *kin, name: yor-compact, target: yor, target_hours: [0.35]}
+  - {<<: *yor, name: yor-short, window: short}
   - {<<: *yor, name: yor-30, window: 30}

@@ -42,7 +42,7 @@ class TranscriptsStep(Step):
 
     @property
     def window(self) -> Window:
-        """A model that was never trained on short windows collapses on them."""
+        """An untuned model gets the whole window, so that its scores are the published model's."""
         return self.model.window if isinstance(self.model, TrainingStep) else WHISPER_SECONDS
 
     def _transcribe(self, inputs: Inputs, clips: list[Clip]) -> list[Hypothesis]:
