@@ -9,7 +9,9 @@ from pympi import Eaf
 from xfer_assets.corpus import audio
 from xfer_assets.corpus.formats import read_corpus
 from xfer_assets.corpus.listing import list_content
+from xfer_assets.delivery.annotations import WRITERS, Segment, Transcript
 from xfer_assets.errors import XferError
+from xfer_assets.study.reading import Reading
 from xfer_assets_tests.making import read, write_noise, xfer, xfer_error
 
 SAME = ["utterance_id", "text", "speaker", "recording_id", "start", "end", "overlap"]
@@ -76,6 +78,20 @@ def test_real_textgrids(test_data):
         "uh so this is the sick corpus"
     )
     assert len(by_file.get_group("michaelandsickmichael")) == 7
+
+
+@pytest.mark.parametrize("format", ["elan", "textgrid"])
+def test_a_models_own_transcript_is_no_reference_until_a_person_says_so(tmp_path, format):
+    write_noise(recording := tmp_path / "story.wav", 10)
+    suffix, write = WRITERS[format]
+    write(Transcript(recording, 10, [Segment(1, 2, "maji")]), recording.with_suffix(suffix))
+    assert [entry.reason for entry in read_corpus(tmp_path)] == ["automatic_transcript"]
+    assert [entry.reason for entry in read_corpus(tmp_path, Reading(tier="automatic transcript"))] == [""]
+
+
+def test_a_persons_tier_is_taken_before_the_automatic_one(tmp_path):
+    write_grid(tmp_path / "a.TextGrid", Ana=[(1, 2, "maji")], **{"automatic transcript": [(1, 2, "mahi")]})
+    assert [(entry.text, entry.reason) for entry in read_corpus(tmp_path)] == [("maji", "")]
 
 
 def test_the_offset_is_applied_and_a_stale_path_finds_the_audio(tmp_path):

@@ -9,6 +9,9 @@ from xfer_assets.errors import XferError
 
 WHISPER_TOKENS = 51_865
 
+# Of the encoder, in every family.
+FRAMES_PER_SECOND = 50
+
 
 class Architecture(NamedTuple):
     width: int

@@ -12,6 +12,7 @@ from transformers import WhisperForConditionalGeneration, WhisperProcessor
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from xfer_assets.asr import bpe
+from xfer_assets.asr.architecture import FRAMES_PER_SECOND
 from xfer_assets.asr.frozen_front import FrozenFront
 from xfer_assets.asr.kernels import FixedLinear, cross_entropy
 from xfer_assets.asr.loops import length_never_repeated, without_loops
@@ -27,7 +28,6 @@ from xfer_assets.digests import file_digest
 from xfer_assets.errors import XferError, suggest
 from xfer_assets.study.settings import WHISPER_SECONDS, WINDOW_MARGINS, Window
 
-FRAMES_PER_SECOND = 50
 # Fast speech has about 20 characters a second. A bound in tokens would be unfair to scripts
 # in which one character takes three tokens.
 MAX_CHARACTERS_PER_SECOND = 30

@@ -11,6 +11,8 @@ from xfer_assets.corpus.text import tidy
 from xfer_assets.errors import XferError
 
 TYPE_PREFIX = "type:"
+# The name of the tier that xfer writes, so that nobody takes it for a person's work.
+AUTOMATIC = "automatic transcript"
 _TRANSCRIPT = {
     *("tx", "txt", "text", "trs", "transcript", "transcription", "transcriptions", "utterance", "utterances", "utt"),
     *("sentence", "sentences", "phrase", "phrases", "ortho", "orthography", "orthographic", "vernacular", "speech"),
@@ -114,6 +116,7 @@ def choose(tiers: Sequence[Tier], wanted: Sequence[str], file: object) -> list[T
     tiers = [tier for tier in tiers if tier.spans]
     if wanted:
         return [tier for tier in tiers if any(map(tier.matches, wanted))]
+    tiers = [tier for tier in tiers if tier.name != AUTOMATIC] or tiers
     by_role = {role: [tier for tier in tiers if tier.role == role] for role in ("transcript", "unknown", "words")}
     # A tier of numbered labels, such as `story_001`, only carries the times of the tiers below it.
     by_role["unknown"] = [

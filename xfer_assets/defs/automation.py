@@ -20,7 +20,8 @@ _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "
 
 
 def _tags(plan: Plan, step: Step, is_new_data: bool) -> dict[str, str]:
-    return run_tags(plan, step) | dict.fromkeys([UPDATE_TAG, *[NEW_DATA_TAG] * is_new_data], plan.study.name)
+    names = [UPDATE_TAG, NEW_DATA_TAG] if is_new_data else [UPDATE_TAG]
+    return run_tags(plan, step) | dict.fromkeys(names, plan.study.name)
 
 
 def _corpus_requests(plan: Plan, store: Store, seen: dict[str, str]) -> Iterator[dg.RunRequest]:

@@ -10,8 +10,8 @@ from urllib.parse import quote
 from praatio import textgrid
 from pympi import Eaf
 
-# So that nobody takes it for a person's work.
-TIER = "automatic transcript"
+from xfer_assets.corpus.tiers import AUTOMATIC
+
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -33,12 +33,12 @@ def _text(transcript: Transcript, path: Path) -> None:
 
 def _elan(transcript: Transcript, path: Path) -> None:
     document, recording = Eaf(author="xfer"), transcript.recording.resolve()
-    document.rename_tier("default", TIER)
+    document.rename_tier("default", AUTOMATIC)
     kind = "audio/x-wav" if recording.suffix.lower() == ".wav" else mimetypes.guess_type(recording)[0] or "audio/*"
     relative = Path(os.path.relpath(recording, path.parent.resolve())).as_posix()
     document.add_linked_file(recording.as_uri(), f"./{quote(relative)}", kind)
     for start, end, text in transcript.segments:
-        document.add_annotation(TIER, round(1000 * start), round(1000 * end), _NOT_IN_XML.sub("", text))
+        document.add_annotation(AUTOMATIC, round(1000 * start), round(1000 * end), _NOT_IN_XML.sub("", text))
     # ELAN numbers new annotations from here, and pympi leaves it at 0.
     document.properties = [("lastUsedAnnotationId", document.maxaid)]
     document.to_file(path)
@@ -46,7 +46,7 @@ def _elan(transcript: Transcript, path: Path) -> None:
 
 def _praat(transcript: Transcript, path: Path) -> None:
     grid = textgrid.Textgrid(0, transcript.seconds)
-    grid.addTier(textgrid.IntervalTier(TIER, transcript.segments, 0, transcript.seconds))
+    grid.addTier(textgrid.IntervalTier(AUTOMATIC, transcript.segments, 0, transcript.seconds))
     grid.save(str(path), "long_textgrid", includeBlankSpaces=True)
 
 

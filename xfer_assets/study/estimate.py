@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from xfer_assets.asr.architecture import Architecture, architecture_of
+from xfer_assets.asr.architecture import FRAMES_PER_SECOND, Architecture, architecture_of
 from xfer_assets.corpus.audio import SAMPLE_RATE
 from xfer_assets.corpus.hub import HubCorpus
 from xfer_assets.corpus.listing import guess_seconds
@@ -17,7 +17,6 @@ from xfer_assets.steps.step import Inputs, NotReady, Step, table_of
 from xfer_assets.store import Store
 from xfer_assets.study.settings import SPLITS, WHISPER_SECONDS, WINDOW_MARGINS, Window
 
-FRAMES_PER_SECOND = 50
 TOKENS_PER_SECOND = 7
 # For each second of speech, in wav2vec 2.0's convolutions.
 CONVOLUTION_OPERATIONS = 5e9
