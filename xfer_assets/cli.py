@@ -142,7 +142,7 @@ def run(study: Path, evaluate_only: bool, as_json: bool) -> None:
     results, result_lines = describe_results(graph, outcome.artifacts)
     counts = {"materialized": len(outcome.materialized), "trained": len(outcome.trained)}
     lines = [*ranking_lines, "", *result_lines] if ranking_lines else result_lines
-    lines.append("Materialized {materialized} partitions and trained {trained} models.".format(**counts))
+    lines.append("Partitions materialized: {materialized}. Models trained: {trained}.".format(**counts))
     _answer(as_json, counts | {"ranking": ranked["ranking"]} | results, lines)
     outcome.require_success()
 

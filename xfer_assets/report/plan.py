@@ -11,7 +11,7 @@ def describe_design(plan: Plan) -> tuple[Json, list[str]]:
     facts: Json = {"experiments": plan.design(), "distinct_models": plan.distinct_models, "outdated": None}
     line = "{name}: {auxiliary_models} auxiliary and {target_models} target models"
     lines = [line.format(**experiment) for experiment in facts["experiments"]]
-    return facts, [*lines, f"{facts['distinct_models']} distinct models in all."]
+    return facts, [*lines, f"Distinct models in all: {facts['distinct_models']}."]
 
 
 def describe_plan(plan: Plan, store: Store) -> tuple[Json, list[str]]:
