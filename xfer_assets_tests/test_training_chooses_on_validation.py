@@ -149,8 +149,8 @@ def test_a_seed_fixes_the_weights_and_every_learned_weight_moves(small_whisper, 
 
 def test_large_v3_trains_on_128_mel_bins_with_its_own_token_ids(small, spoken, tmp_path):
     start, clips = Weights(small["large-v3"]), spoken[3:]
-    model = load_recogniser(start, "yue", "short")
-    assert (len(model.features(clips[0])), model.prefix) == (128, [50258, 50358, 50360, 50364])
+    model = load_recogniser(start, "yue", "compact")
+    assert (len(model.features(audio.load(clips[0].audio), 1)), model.prefix) == (128, [50258, 50358, 50360, 50364])
     fit(start, clips, tmp_path, epochs=60, learning_rate=0.03, evaluate_every=60, bpe_dropout=0)
     assert transcripts(Weights(tmp_path / "model"), clips) == ["ta"]
     plain = pipeline("automatic-speech-recognition", tmp_path / "model")
