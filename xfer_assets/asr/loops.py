@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import count
 
 # People repeat themselves too, but seldom this often and at this length.
 MIN_REPEATS, MIN_CHARACTERS = 5, 20
@@ -14,12 +13,14 @@ def without_loops(text: str) -> str:
     return _REPETITION.sub(lambda found: found[1] if len(found[0]) >= MIN_CHARACTERS else found[0], text)
 
 
+def _repeats_a_run(tokens: Sequence[int], length: int) -> bool:
+    runs = [tuple(tokens[at : at + length]) for at in range(len(tokens) - length + 1)]
+    return len(set(runs)) < len(runs)
+
+
 def length_never_repeated(transcripts: Sequence[Sequence[int]]) -> int:
     """The fewest tokens in a row that hardly any of these transcripts has twice. It varies with script and genre."""
-    repeating = transcripts
-    for length in count(MIN_BANNED_TOKENS):
-        runs = ([tuple(each[at : at + length]) for at in range(len(each) - length + 1)] for each in repeating)
-        repeating = [each for each, found in zip(repeating, runs, strict=True) if len(set(found)) < len(found)]
-        if len(repeating) <= SHARE_THAT_MAY_REPEAT * len(transcripts):
-            break
+    length, repeating, allowed = MIN_BANNED_TOKENS, transcripts, SHARE_THAT_MAY_REPEAT * len(transcripts)
+    while len(repeating := [each for each in repeating if _repeats_a_run(each, length)]) > allowed:
+        length += 1
     return length

@@ -57,6 +57,12 @@ def _attend_within_clip(
     return functional.scaled_dot_product_attention(scaled, key, value, mask, chance, causal, scale=1)
 
 
+def _each_followed_by(clips: list[torch.Tensor], rows: torch.Tensor) -> list[torch.Tensor]:
+    _, heads, _, width = clips[0].shape
+    by_head = rows.view(1, -1, heads, width).transpose(1, 2)
+    return [torch.cat([clip, by_head], dim=2) for clip in clips]
+
+
 def _attend(
     module: Any,
     query: torch.Tensor,
@@ -80,9 +86,8 @@ def _attend(
     keys, values = (list(each.split(key_lengths, 2)) for each in (key, value))
     biases: list[torch.Tensor | None] = [None] * len(frames)
     if shared and not module.is_causal:
-        for own, projection in ((keys, module.k_proj), (values, module.v_proj)):
-            heads = projection(shared.states).view(1, -1, key.shape[1], key.shape[3]).transpose(1, 2)
-            own[:] = [torch.cat([clip, heads], dim=2) for clip in own]
+        keys = _each_followed_by(keys, module.k_proj(shared.states))
+        values = _each_followed_by(values, module.v_proj(shared.states))
         biases = [shared.bias_after(length).to(query.dtype) for length in frames]
     clips = zip(query.split(query_lengths, 2), keys, values, biases, strict=True)
     parts = [_attend_within_clip(*clip, module.is_causal, dropout, scaling).transpose(1, 2) for clip in clips]
