@@ -18,13 +18,16 @@ def test_cross_entropy_and_its_gradient(rows, tokens, scale):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize(("frames", "causal"), [(7, True), (7, False), (720, False)])
-def test_attention(frames, causal, dtype):
+@pytest.mark.parametrize(
+    ("frames", "causal", "biased"),
+    [(7, True, False), *((frames, False, biased) for frames in (7, 320, 720) for biased in (False, True))],
+)
+def test_attention(frames, causal, biased, dtype):
     torch.manual_seed(0)
     query, key, value = torch.randn(3, 1, frames, 2, 16, dtype=dtype).transpose(2, 3)
-    bias = None if causal else torch.randint(4, (frames,)).log().to(dtype)
+    bias = torch.randint(4, (frames,)).log().to(dtype) if biased else None
     with torch.no_grad():
-        mask = None if causal else bias[None]
+        mask = bias[None] if biased else None
         expected = functional.scaled_dot_product_attention(query, key, value, mask, is_causal=causal, scale=0.25)
         found = _attend_within_clip(query, key, value, bias, causal, 0, 0.25)
     torch.testing.assert_close(found, expected, rtol=0, atol=1e-5 if dtype == torch.float32 else 0.02)

@@ -82,6 +82,7 @@ def test_the_exported_model_is_accurate_in_plain_transformers(exported):
     folder, facts = exported
     # Here one clip is worth 3 points, and one that loops without a bound over 40.
     assert facts["plain_cer"] < facts["cer"] + 5
+    assert facts["plain_cer"] < 25
     assert json.loads((folder / "generation_config.json").read_text())["no_repeat_ngram_size"] == 8
 
 
