@@ -1,10 +1,14 @@
+from contextlib import nullcontext
+
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
+from torch.nn.utils import clip_grad_norm_, parameters_to_vector
 
 from xfer_assets.asr.kernels import cross_entropy, dropout, inference
+from xfer_assets.asr.mixed_adamw import MixedAdamW
 from xfer_assets.asr.packing import _attend_within_clip
 
 
@@ -24,7 +28,7 @@ def test_cross_entropy_and_its_gradient(rows, tokens, scale):
 )
 def test_attention(frames, causal, biased, dtype):
     torch.manual_seed(0)
-    query, key, value = torch.randn(3, 1, frames, 2, 16, dtype=dtype).transpose(2, 3)
+    query, key, value = torch.randn(3, frames, 2, 16, dtype=dtype).transpose(1, 2)
     bias = torch.randint(4, (frames,)).log().to(dtype) if biased else None
     with torch.no_grad():
         mask = bias[None] if biased else None
@@ -63,3 +67,30 @@ def test_dropout_has_its_rate_keeps_the_mean_and_follows_pytorchs_seed():
     first, second = draws()
     assert ((first == 0).float().mean().item(), first.mean().item()) == pytest.approx((0.1, 1), abs=0.003)
     assert not first.equal(second) and second.equal(draws()[1])
+
+
+@pytest.mark.parametrize("max_norm", [1e-3, 1e3])
+def test_adamw_with_bf16_copies_moves_the_weights_as_autocast_does(max_norm, monkeypatch):
+    monkeypatch.setattr("xfer_assets.asr.mixed_adamw.MIN_SIZE", 300)
+    monkeypatch.setattr("xfer_assets.asr.mixed_adamw.PIECE", 100)
+
+    def moves(is_mixed):
+        torch.manual_seed(0)
+        table, twice, skipped, small, head = layers = torch.nn.ModuleList(
+            [torch.nn.Embedding(50, 16, sparse=True), *(torch.nn.Linear(16, size) for size in (32, 32, 16, 50))]
+        )
+        head.weight, options = table.weight, {"lr": 1e-3, "weight_decay": 0.1, "eps": 1e-4}
+        start, groups = parameters_to_vector(layers.parameters()).detach(), [{"params": list(layers.parameters())}]
+        optimizer = MixedAdamW(layers, groups, **options) if is_mixed else torch.optim.AdamW(groups, **options)
+        norms = []
+        for step, ids in enumerate(torch.randint(50, (4, 2, 30))):
+            with optimizer.copies_in_place() if is_mixed else nullcontext(), torch.autocast("cpu", torch.bfloat16):
+                hidden = twice(table(ids)) + twice(torch.ones(16)[None]) + (skipped(table(ids)) if step != 2 else 0)
+                functional.cross_entropy(head(small(hidden[..., :16])).mT, ids.roll(1)).backward()
+            norms.append(optimizer.clip(max_norm) if is_mixed else clip_grad_norm_(layers.parameters(), max_norm))
+            optimizer.step()
+            optimizer.zero_grad()
+        return torch.stack(norms), parameters_to_vector(layers.parameters()).detach() - start
+
+    for found, expected in zip(moves(True), moves(False), strict=True):
+        assert (found - expected).norm() < 0.02 * expected.norm()

@@ -1,8 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import soundfile
 import soxr
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn.functional import gelu
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
@@ -13,6 +18,7 @@ from xfer_assets.asr.loops import length_never_repeated, without_loops
 from xfer_assets.asr.recogniser import Clip
 from xfer_assets.asr.whisper import Whisper, window_seconds
 from xfer_assets.asr.whisper_languages import CODES_OF_TOKEN, token_for
+from xfer_assets.asr.whisper_packing import convolve
 from xfer_assets.corpus import audio
 from xfer_assets.demo.espeak import Espeak
 from xfer_assets.errors import XferError
@@ -179,10 +185,20 @@ def test_the_window_is_the_clip_and_a_margin_in_whole_seconds():
         window_seconds(30.5, "short")
 
 
-def test_short_features_are_the_start_of_the_padded_ones(small_whisper, clips):
-    short = Whisper(small_whisper, "sw", "compact").features(audio.load(clips[1].audio), 3)
-    _, _, padded = plain_transformers(small_whisper, clips[1:2])
-    np.testing.assert_allclose(short, padded[0, :, :300], atol=1e-4)
+@pytest.mark.parametrize(("samples", "seconds"), [(9_001, 3), (47_700, 3.02), (16_000, 30), (479_500, 30.02)])
+def test_features_are_the_start_of_the_padded_ones(small_whisper, samples, seconds):
+    model, noise = Whisper(small_whisper, "sw", "compact"), np.random.default_rng(0).normal(0, 0.3, samples)
+    (padded,) = model.processor(noise, sampling_rate=16_000).input_features
+    np.testing.assert_allclose(model.features(noise, seconds), padded.T[: round(100 * seconds)], atol=1e-4)
+
+
+@given(st.lists(st.tuples(st.integers(1, 9), st.sampled_from([0, 2])), min_size=1, max_size=4))
+def test_clips_that_are_convolved_together_do_not_hear_each_other(lengths):
+    torch.manual_seed(0)
+    encoder = SimpleNamespace(conv1=torch.nn.Conv1d(5, 6, 3, 1, 1), conv2=torch.nn.Conv1d(6, 6, 3, 2, 1))
+    mels, frames = [torch.randn(2 * count + more, 5) for count, more in lengths], [count for count, _ in lengths]
+    alone = [gelu(encoder.conv2(gelu(encoder.conv1(mel.T)))).T[:count] for mel, count in zip(mels, frames, strict=True)]
+    torch.testing.assert_close(convolve(encoder, mels, frames), torch.cat(alone))
 
 
 def test_the_compact_window_is_near_the_whole_one_and_the_short_is_not(whisper_tiny, clips):

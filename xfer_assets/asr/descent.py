@@ -12,6 +12,7 @@ from accelerate.utils import set_seed
 from transformers import get_scheduler
 
 from xfer_assets.asr.kernels import prepare_to_train
+from xfer_assets.asr.mixed_adamw import MixedAdamW
 from xfer_assets.asr.recogniser import Clip, Recogniser
 from xfer_assets.study.training import Training, Trial
 
@@ -19,16 +20,24 @@ MAX_GRADIENT_NORM = 1.0
 DERIVE_EVERY = 8
 
 
-def _optimizer(weights: Sequence[torch.Tensor], settings: Training, learning_rate: float) -> torch.optim.Optimizer:
+def _optimizer(
+    module: torch.nn.Module, settings: Training, learning_rate: float, accelerator: Accelerator
+) -> torch.optim.Optimizer:
+    weights = [weight for weight in module.parameters() if weight.requires_grad]
     groups: list[dict[str, Any]] = [
         {"params": [weight for weight in weights if weight.ndim > 1]},
         {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
     ]
+    options: dict[str, Any] = {"lr": learning_rate, "weight_decay": settings.weight_decay}
     if settings.optimizer == "adamw_8bit":
         from xfer_assets.asr.eight_bit import AdamW8bit
 
-        return AdamW8bit(groups, lr=learning_rate, weight_decay=settings.weight_decay)
-    return torch.optim.AdamW(groups, lr=learning_rate, weight_decay=settings.weight_decay, fused=True)
+        return AdamW8bit(groups, **options)
+    # The gradients of several passes must be summed in fp32.
+    is_one_pass = settings.clips_in_pass >= settings.clips_in_step
+    if accelerator.device.type == "cpu" and accelerator.mixed_precision == "bf16" and is_one_pass:
+        return MixedAdamW(module, groups, **options)
+    return torch.optim.AdamW(groups, fused=True, **options)
 
 
 def trainable(recogniser: Recogniser) -> dict[str, torch.Tensor]:
@@ -58,7 +67,7 @@ class Descent:
         self._weights = list(trainable(recogniser).values())
         self.steps_in_epoch = math.ceil(len(clips) / settings.clips_in_step)
         self.step, self.steps = 0, trial.epochs * self.steps_in_epoch + extra_steps
-        self._optimizer = _optimizer(self._weights, settings, trial.learning_rate)
+        self._optimizer = _optimizer(recogniser.module, settings, trial.learning_rate, accelerator)
         self._schedule = get_scheduler(
             settings.schedule, self._optimizer, int(settings.warmup * self.steps), self.steps
         )
@@ -72,8 +81,8 @@ class Descent:
         size = self._settings.clips_in_step
         return [self._clips[index] for index in self._order[position * size : (position + 1) * size]]
 
-    def take_step(self) -> float:
-        """The batch's loss, or infinity if that or its gradient is not finite."""
+    def _find_gradient(self) -> float:
+        """Of the batch's loss, which is returned."""
         self._recogniser.module.train()
         if self.step % DERIVE_EVERY == 0:
             with self._accelerator.autocast():
@@ -90,8 +99,15 @@ class Descent:
         if len(counts) > 1:
             gradients = [weight.grad for weight in self._weights if weight.grad is not None]
             torch._foreach_mul_(gradients, counts[0] / sum(counts))
-        norm = self._accelerator.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM)
-        loss = float(np.average(torch.stack(means).tolist(), weights=counts))
+        return float(np.average(torch.stack(means).tolist(), weights=counts))
+
+    def take_step(self) -> float:
+        """The batch's loss, or infinity if that or its gradient is not finite."""
+        if isinstance(self._optimizer, MixedAdamW):
+            with self._optimizer.copies_in_place():
+                loss, norm = self._find_gradient(), self._optimizer.clip(MAX_GRADIENT_NORM)
+        else:
+            loss, norm = self._find_gradient(), self._accelerator.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM)
         if not math.isfinite(loss + float(norm)):
             return math.inf
         self._optimizer.step()

@@ -28,9 +28,9 @@ def bf16_is_fast(device: torch.device) -> bool:
 
 
 def _tune_memory_for_changing_shapes() -> None:
-    # Nearly every batch has a new shape, and oneDNN would keep kernels and buffers for a thousand of them.
-    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(variable, "64")
+    # oneDNN compiles a kernel for each shape. These hold the shapes that recur; more would only fragment the heap.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "512")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
     # glibc returns each large tensor to the kernel, and the next step pays to fault its pages in again.
     if platform.libc_ver()[0] == "glibc":
         m_trim_threshold, m_mmap_max = -1, -4

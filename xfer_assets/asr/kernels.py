@@ -1,6 +1,6 @@
 """The same arithmetic as PyTorch's, in the forms that a CPU runs faster."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,6 +14,8 @@ Forward = Callable[[torch.Tensor], torch.Tensor]
 # oneDNN lays weights out for about this many rows, and serves any other number as well.
 _USUAL_ROWS = 64
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
+_HAS_BF16 = _HAS_ONEDNN and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+_MIN_ONEDNN_SOFTMAX = 2**18
 
 
 def working_type(tensor: torch.Tensor) -> torch.dtype:
@@ -28,6 +30,29 @@ def can_use_onednn(tensor: torch.Tensor) -> bool:
 def onednn_linear(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
     """In fp32 PyTorch would use MKL, which on AMD processors reaches a third of this rate."""
     return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
+
+
+def linear(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    if can_use_onednn(states) and working_type(states) == torch.float32:
+        return onednn_linear(states, weight.contiguous(), bias)
+    return functional.linear(states, weight, bias)
+
+
+class _Softmax(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, scores: torch.Tensor) -> torch.Tensor:
+        context.save_for_backward(chances := scores.to_mkldnn().softmax(dim=-1).to_dense())
+        return chances
+
+    @staticmethod
+    def backward(context: Any, outer: torch.Tensor) -> torch.Tensor:
+        return torch._softmax_backward_data(outer, context.saved_tensors[0], -1, outer.dtype)
+
+
+def softmax(scores: torch.Tensor) -> torch.Tensor:
+    """In bf16, oneDNN's takes half the time, and less where attention is so sharp that PyTorch's meets denormals."""
+    repays = _HAS_BF16 and scores.is_cpu and scores.dtype == torch.bfloat16 and scores.numel() >= _MIN_ONEDNN_SOFTMAX
+    return _Softmax.apply(scores) if repays else scores.softmax(dim=-1)
 
 
 class FixedLinear:
@@ -80,18 +105,23 @@ def _faster_form(layer: Any, device: torch.device) -> Forward | None:
 
 
 @contextmanager
-def inference(module: torch.nn.Module, device: torch.device) -> Iterator[None]:
-    """Run a model whose weights stay as they are. Its convolutions are given one clip at a time."""
-    forms = {layer: form for layer in module.to(device).eval().modules() if (form := _faster_form(layer, device))}
+def forwards_replaced(forms: Mapping[Any, Callable[..., Any]]) -> Iterator[None]:
     for layer, form in forms.items():
         layer.forward = form
     try:
-        # Not `inference_mode`, under which autocast would convert the other weights again at every step.
-        with torch.no_grad(), parametrize.cached():
-            yield
+        yield
     finally:
         for layer in forms:
             del layer.forward
+
+
+@contextmanager
+def inference(module: torch.nn.Module, device: torch.device) -> Iterator[None]:
+    """Run a model whose weights stay as they are. Its convolutions are given one clip at a time."""
+    forms = {layer: form for layer in module.to(device).eval().modules() if (form := _faster_form(layer, device))}
+    # Not `inference_mode`, under which autocast would convert the other weights again at every step.
+    with forwards_replaced(forms), torch.no_grad(), parametrize.cached():
+        yield
 
 
 def dropout(states: torch.Tensor, chance: float) -> torch.Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional
 from transformers import AttentionInterface
 
-from xfer_assets.asr.kernels import can_use_onednn, dropout, onednn_linear
+from xfer_assets.asr.kernels import can_use_onednn, dropout, linear, softmax
 
 PACKED_ATTENTION = "xfer_packed"
 # Plain attention keeps its weights for the backward pass. This bounds them, at a 22 s window.
@@ -30,6 +30,17 @@ class Shared(NamedTuple):
         return functional.pad(self.log_counts.masked_fill(self.positions < frames, -torch.inf), (frames, 0))
 
 
+def _attend_one_head(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None
+) -> torch.Tensor:
+    if query.dtype == torch.float32:
+        return linear(linear(query, key, bias).softmax(dim=-1), value.T)
+    # Left in oneDNN's own tensors, the weights reach its softmax without being copied.
+    query, key, value = (each.contiguous().to_mkldnn() for each in (query, key, value))
+    weights = torch.ops.aten.mkldnn_linear(query, key, None if bias is None else bias.to_mkldnn()).softmax(dim=-1)
+    return torch.ops.aten.mkldnn_linear(weights, value.transpose(0, 1)).to_dense()
+
+
 def _attend_within_clip(
     query: torch.Tensor,
     key: torch.Tensor,
@@ -39,28 +50,25 @@ def _attend_within_clip(
     chance: float,
     scaling: float,
 ) -> torch.Tensor:
-    """On a CPU, two plain products are often several times faster than the fused kernel."""
-    weights = query.shape[2] * key.shape[2]
+    """Each is (heads, positions, width). On a CPU, two plain products are often much faster than the fused kernel."""
+    weights = query.shape[1] * key.shape[1]
     scaled = query if scaling == 1 else query * scaling
     if can_use_onednn(query) and not causal and weights >= MIN_WEIGHTS_BY_HEAD[query.dtype]:
-        heads = zip(scaled[0].contiguous(), key[0].contiguous(), value[0].mT.contiguous(), strict=True)
-        return torch.stack([onednn_linear(onednn_linear(q, k, bias).softmax(dim=-1), v) for q, k, v in heads])[None]
-    if query.is_cpu and causal:
-        # So few values do not repay the kernel that bf16 compiles for each new shape.
-        with torch.autocast("cpu", enabled=False):
-            scores = scaled.float() @ key.float().mT + torch.full((query.shape[2],) * 2, -torch.inf).triu(1)
-            return (dropout(scores.softmax(dim=-1), chance) @ value.float()).to(query.dtype)
+        return torch.stack([_attend_one_head(*head, bias) for head in zip(scaled, key, value, strict=True)])
     if query.is_cpu and query.dtype == torch.bfloat16 and (not query.requires_grad or weights <= MAX_PLAIN_WEIGHTS):
-        scores = scaled @ key.mT if bias is None else torch.baddbmm(bias, scaled[0], key[0].mT)[None]
-        return dropout(scores.softmax(dim=-1), chance) @ value
+        bias = query.new_full((query.shape[1],) * 2, -torch.inf).triu(1) if causal else bias
+        scores = torch.bmm(scaled, key.mT) if bias is None else torch.baddbmm(bias, scaled, key.mT)
+        return torch.bmm(dropout(softmax(scores), chance), value)
     mask = None if bias is None else bias.view(1, 1, 1, -1)
-    return functional.scaled_dot_product_attention(scaled, key, value, mask, chance, causal, scale=1)
+    return functional.scaled_dot_product_attention(
+        scaled[None], key[None], value[None], mask, chance, causal, scale=1
+    ).squeeze(0)
 
 
 def _each_followed_by(clips: list[torch.Tensor], rows: torch.Tensor) -> list[torch.Tensor]:
-    _, heads, _, width = clips[0].shape
-    by_head = rows.view(1, -1, heads, width).transpose(1, 2)
-    return [torch.cat([clip, by_head], dim=2) for clip in clips]
+    heads, _, width = clips[0].shape
+    by_head = rows.view(-1, heads, width).transpose(0, 1)
+    return [torch.cat([clip, by_head], dim=1) for clip in clips]
 
 
 def _attend(
@@ -83,15 +91,15 @@ def _attend(
         return attended.transpose(1, 2), None
     query_lengths = tokens or frames
     key_lengths = query_lengths if module.is_causal else frames
-    keys, values = (list(each.split(key_lengths, 2)) for each in (key, value))
+    keys, values = (list(each.squeeze(0).split(key_lengths, 1)) for each in (key, value))
     biases: list[torch.Tensor | None] = [None] * len(frames)
     if shared and not module.is_causal:
         keys = _each_followed_by(keys, module.k_proj(shared.states))
         values = _each_followed_by(values, module.v_proj(shared.states))
         biases = [shared.bias_after(length).to(query.dtype) for length in frames]
-    clips = zip(query.split(query_lengths, 2), keys, values, biases, strict=True)
-    parts = [_attend_within_clip(*clip, module.is_causal, dropout, scaling).transpose(1, 2) for clip in clips]
-    return torch.cat(parts, dim=1), None
+    clips = zip(query.squeeze(0).split(query_lengths, 1), keys, values, biases, strict=True)
+    parts = [_attend_within_clip(*clip, module.is_causal, dropout, scaling).transpose(0, 1) for clip in clips]
+    return torch.cat(parts)[None], None
 
 
 AttentionInterface.register(PACKED_ATTENTION, _attend)

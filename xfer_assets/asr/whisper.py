@@ -14,12 +14,19 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 from xfer_assets.asr import bpe
 from xfer_assets.asr.architecture import FRAMES_PER_SECOND
 from xfer_assets.asr.frozen_front import FrozenFront
-from xfer_assets.asr.kernels import FixedLinear, cross_entropy
+from xfer_assets.asr.kernels import FixedLinear, cross_entropy, working_type
 from xfer_assets.asr.loops import length_never_repeated, without_loops
 from xfer_assets.asr.packing import PACKED_ATTENTION, Shared
 from xfer_assets.asr.pretrained import load_pretrained, with_random_weights
 from xfer_assets.asr.recogniser import Clip, Hypothesis, Loss, Recogniser
-from xfer_assets.asr.whisper_packing import Silence, embed, encode, teacher_force
+from xfer_assets.asr.whisper_packing import (
+    Silence,
+    convert_once_after_norms,
+    convolve,
+    embed,
+    run_layers,
+    teacher_force,
+)
 from xfer_assets.asr.whisper_search import greedy_search
 from xfer_assets.asr.whisper_silence import summarise_silence, two_syllables
 from xfer_assets.corpus import audio
@@ -80,6 +87,7 @@ class Whisper(Recogniser):
             raise XferError(f"{folder} has no language token '{language_token}'. {suggest(language_token, languages)}")
         # The sinusoids are not learned, but loading a checkpoint marks them as trainable.
         self.module.model.encoder.embed_positions.requires_grad_(False)
+        convert_once_after_norms(self.module.model)
 
     @cached_property
     def _vocabulary(self) -> dict[str, int]:
@@ -99,15 +107,16 @@ class Whisper(Recogniser):
         return len(clip.text) <= MAX_TEXT_CHARACTERS and self._fits(self.labels(clip.text))
 
     def features(self, samples: np.ndarray, seconds: float) -> torch.Tensor:
+        """The spectrogram, of shape (time, bands)."""
+        extractor = self.processor.feature_extractor
+        length = round(min(seconds, WHISPER_SECONDS) * audio.SAMPLE_RATE)
         # Spectrograms span more orders of magnitude than bf16 resolves.
         with torch.autocast("cpu", enabled=False):
-            batch = self.processor.feature_extractor(
-                samples,
-                sampling_rate=audio.SAMPLE_RATE,
-                max_length=round(min(seconds, WHISPER_SECONDS) * audio.SAMPLE_RATE),
-                return_tensors="pt",
-            )
-        return batch.input_features[0].to(self.module.device)
+            sounding = min(length, len(samples) + 2 * extractor.n_fft)
+            batch = extractor(samples, sampling_rate=audio.SAMPLE_RATE, max_length=sounding, return_tensors="pt")
+        mel = batch.input_features[0].T.to(self.module.device)
+        # All silent frames are alike.
+        return torch.cat([mel, mel[-1].expand(length // extractor.hop_length - len(mel), -1)])
 
     def silence(self) -> Silence:
         """As the weights now make it."""
@@ -131,17 +140,23 @@ class Whisper(Recogniser):
         )
 
     def encode(self, clips: Sequence[Clip], silence: Silence) -> tuple[torch.Tensor, list[int]]:
-        encoder = self.module.model.encoder
-        layers = self._frozen_layers if self.module.training else 0
+        """States of shape (1, all frames, width), and each clip's frames."""
+        encoder, device, trains = self.module.model.encoder, self.module.device, self.module.training
+        frames = {clip: window_seconds(clip.duration, self.window) * FRAMES_PER_SECOND for clip in clips}
+        frozen = self._frozen_layers if trains else 0
 
-        def front(clip: Clip) -> torch.Tensor:
-            seconds = window_seconds(clip.duration, self.window)
+        def mel(clip: Clip) -> torch.Tensor:
             # Where silence follows, the convolutions must not take the last frame for the window's end.
-            mel = self.features(audio.load(clip.audio), seconds + bool(silence[0]) / FRAMES_PER_SECOND)
-            return embed(encoder, mel, seconds * FRAMES_PER_SECOND, silence[:layers])
+            return self.features(audio.load(clip.audio), (frames[clip] + bool(silence[0])) / FRAMES_PER_SECOND)
 
-        embedded = [self._front.of(clip, front, self.module.device) if layers else front(clip) for clip in clips]
-        return encode(encoder, embedded, silence, layers)
+        def through_frozen_layers(clip: Clip) -> torch.Tensor:
+            hidden = embed(encoder, convolve(encoder, [mel(clip)], [frames[clip]]), [frames[clip]])
+            return run_layers(encoder, hidden, [frames[clip]], silence, slice(frozen))
+
+        front, counts = through_frozen_layers if frozen else mel, [frames[clip] for clip in clips]
+        fronts = [self._front.of(clip, front, device) if trains else front(clip) for clip in clips]
+        hidden = torch.cat(fronts, dim=1) if frozen else embed(encoder, convolve(encoder, fronts, counts), counts)
+        return encoder.layer_norm(run_layers(encoder, hidden, counts, silence, slice(frozen, None))), counts
 
     def loss(self, clips: Sequence[Clip]) -> Loss:
         labels = [self.labels(clip.text, self.bpe_dropout) for clip in clips]
@@ -170,7 +185,7 @@ class Whisper(Recogniser):
             encoded: tuple[torch.Tensor, ...] = ()
             for start in range(0, len(batch), ENCODING_BATCH):
                 states, frames = self.encode(batch[start : start + ENCODING_BATCH], silence)
-                encoded += states[0].split(frames)
+                encoded += states[0].to(working_type(states)).split(frames)
             budgets = [int(clip.duration * MAX_CHARACTERS_PER_SECOND) + SPARE_CHARACTERS for clip in batch]
             found = greedy_search(
                 self.module.model.decoder,

@@ -4,34 +4,52 @@ from collections.abc import Sequence
 
 import torch
 from torch.nn import functional
-from transformers.models.whisper.modeling_whisper import WhisperDecoder, WhisperEncoder
+from transformers.models.whisper.modeling_whisper import WhisperDecoder, WhisperEncoder, WhisperModel
 
-from xfer_assets.asr.kernels import working_type
+from xfer_assets.asr.kernels import linear, working_type
 from xfer_assets.asr.packing import Shared
 
 # For each of the encoder's layers, and last for the decoder. None where a clip attends only to itself.
 Silence = Sequence[Shared | None]
+# A CPU compiles a kernel for each new shape, which takes longer than a few idle tokens do.
+TOKEN_MULTIPLE = 8
 
 
-def embed(encoder: WhisperEncoder, mel: torch.Tensor, frames: int | None = None, silence: Silence = ()) -> torch.Tensor:
-    """One clip's states, of shape (frames, width), after the convolutions and as many layers as `silence` is for."""
-    states = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(mel)))).T[:frames]
-    hidden = encoder.embed_positions.weight[None, : len(states)] + states
-    hidden = functional.dropout(hidden, encoder.dropout, encoder.training)
-    for layer, shared in zip(encoder.layers, silence, strict=False):
-        hidden = layer(hidden, None, frames=[len(states)], shared=shared)
-    return hidden[0]
+def convolve(encoder: WhisperEncoder, mels: Sequence[torch.Tensor], frames: list[int]) -> torch.Tensor:
+    """Of shape (all frames, width), from spectrograms of shape (time, bands). Two products serve all the clips."""
+
+    def activated(layer: torch.nn.Conv1d, windows: torch.Tensor) -> torch.Tensor:
+        return functional.gelu(linear(windows, layer.weight.mT.flatten(1), layer.bias))
+
+    triples = [
+        functional.pad(mel, (0, 0, 1, 1)).unfold(0, 3, 1)[: 2 * count].mT.flatten(1)
+        for mel, count in zip(mels, frames, strict=True)
+    ]
+    # The second convolution has a stride of two, so each frame sees a pair and the end of its clip's pair before.
+    pairs = activated(encoder.conv1, torch.cat(triples)).view(sum(frames), -1)
+    starts = torch.tensor([0, *frames[:-1]], device=pairs.device).cumsum(0)
+    before = pairs[:, pairs.shape[1] // 2 :].roll(1, 0).index_fill(0, starts, 0)
+    return activated(encoder.conv2, torch.cat([before, pairs], dim=1))
 
 
-def encode(
-    encoder: WhisperEncoder, embedded: Sequence[torch.Tensor], silence: Silence, layers: int
-) -> tuple[torch.Tensor, list[int]]:
-    """From clips that have passed `layers`: states of shape (1, all frames, width), and each clip's frames."""
-    hidden, frames = torch.cat(list(embedded))[None], [len(states) for states in embedded]
-    for layer, shared in zip(encoder.layers[layers:], silence[layers:-1], strict=True):
+def embed(encoder: WhisperEncoder, convolved: torch.Tensor, frames: list[int]) -> torch.Tensor:
+    """What the first layer is given, of shape (1, all frames, width)."""
+    hidden = torch.cat([encoder.embed_positions.weight[:count] for count in frames]) + convolved
+    return functional.dropout(hidden[None], encoder.dropout, encoder.training)
+
+
+def run_layers(
+    encoder: WhisperEncoder, hidden: torch.Tensor, frames: list[int], silence: Silence, layers: slice
+) -> torch.Tensor:
+    for layer, shared in zip(encoder.layers[layers], silence[:-1][layers], strict=True):
         hidden = layer(hidden, None, frames=frames, shared=shared)
-    # Converted once, and not by each of the decoder's layers.
-    return encoder.layer_norm(hidden).to(working_type(hidden)), frames
+    return hidden
+
+
+def convert_once_after_norms(model: WhisperModel) -> None:
+    """Three products read each of these norms, and autocast would convert its output anew for each."""
+    for layer in *model.encoder.layers, *model.decoder.layers:
+        layer.self_attn_layer_norm.register_forward_hook(lambda _norm, _inputs, states: states.to(working_type(states)))
 
 
 def teacher_force(
@@ -40,15 +58,18 @@ def teacher_force(
     encoded: torch.Tensor,
     frames: list[int],
     shared: Shared | None,
-) -> tuple[torch.Tensor, ...]:
+) -> list[torch.Tensor]:
     """Each sequence's decoder states, of shape (tokens, width)."""
-    tokens = [len(sequence) for sequence in sequences]
-    ids = torch.tensor([token for sequence in sequences for token in sequence], device=encoded.device)
-    positions = torch.cat([torch.arange(length, device=encoded.device) for length in tokens])
+    tokens = [min(len(each) + -len(each) % TOKEN_MULTIPLE, decoder.max_target_positions) for each in sequences]
+    padded = [each + [0] * (count - len(each)) for each, count in zip(sequences, tokens, strict=True)]
+    ids = torch.tensor([token for sequence in padded for token in sequence], device=encoded.device)
+    positions = torch.cat([torch.arange(count, device=encoded.device) for count in tokens])
     # The output projection shares these weights, and a few rows are simply added to its gradient.
     hidden = functional.embedding(ids, decoder.embed_tokens.weight, sparse=decoder.config.tie_word_embeddings)
-    hidden = hidden + decoder.embed_positions.weight[positions]
+    hidden = hidden + decoder.embed_positions(ids[None], position_ids=positions)
     hidden = functional.dropout(hidden[None], decoder.dropout, decoder.training)
+    encoded = encoded.to(working_type(encoded))
     for layer in decoder.layers:
         hidden = layer(hidden, None, encoded, frames=frames, tokens=tokens, shared=shared)
-    return decoder.layer_norm(hidden)[0].split(tokens)
+    states = decoder.layer_norm(hidden).squeeze(0).split(tokens)
+    return [each[: len(sequence)] for each, sequence in zip(states, sequences, strict=True)]

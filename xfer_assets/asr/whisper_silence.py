@@ -12,7 +12,7 @@ import torch
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 from xfer_assets.asr.packing import Shared
-from xfer_assets.asr.whisper_packing import embed
+from xfer_assets.asr.whisper_packing import convolve, embed
 from xfer_assets.corpus.audio import SAMPLE_RATE
 
 # The largest frames are kept as they are. The others are averaged in blocks, and a second is a whole number of those.
@@ -50,11 +50,12 @@ def summarise_silence(encoder: WhisperEncoder, mel: torch.Tensor) -> list[Shared
     """From a whole window's spectrogram: what each layer of the encoder attends to, and then the decoder."""
     was_training, summaries = encoder.training, []
     with torch.no_grad():
-        hidden = embed(encoder.eval(), mel)
+        frames = [len(mel) // 2]
+        hidden = embed(encoder.eval(), convolve(encoder, [mel], frames), frames)
         for layer in encoder.layers:
-            summaries.append(_summary(hidden, layer.self_attn_layer_norm))
-            hidden = layer(hidden[None], None, frames=[len(hidden)])[0]
-        summaries.append(_summary(hidden, encoder.layer_norm))
+            summaries.append(_summary(hidden[0], layer.self_attn_layer_norm))
+            hidden = layer(hidden, None, frames=frames)
+        summaries.append(_summary(hidden[0], encoder.layer_norm))
     encoder.train(was_training)
     # Autocast would go on using the weights that it converted here, which pass no gradient.
     torch.clear_autocast_cache()
