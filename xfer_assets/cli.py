@@ -1,5 +1,7 @@
 """The `xfer` command. Each command imports what it needs, so that `--help` is instant."""
 
+import atexit
+import gc
 import json
 import sys
 from pathlib import Path
@@ -50,6 +52,9 @@ def main() -> None:
 
     All state lies under XFER_HOME (default ./.xfer).
     """
+    # The libraries make millions of lasting objects. Seeking cycles in them, as they load and at exit, takes seconds.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 @main.command()

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -15,6 +16,8 @@ from xfer_assets_tests.making import EXPERIMENT, add_clips, write_study, write_t
 # The tests run in two processes, and threads that wait for a busy core slow both many times over.
 torch.set_num_threads(1)
 os.environ["OMP_NUM_THREADS"] = "1"
+# As the command does, for the same reason.
+gc.set_threshold(50_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

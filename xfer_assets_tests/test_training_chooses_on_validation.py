@@ -1,10 +1,13 @@
+import gc
+import weakref
+
 import pytest
 import torch
 from safetensors.torch import load_file
 from transformers import pipeline
 
 from xfer_assets.asr.architecture import Architecture
-from xfer_assets.asr.descent import Descent
+from xfer_assets.asr.descent import Descent, trainable
 from xfer_assets.asr.hardware import accelerator_for
 from xfer_assets.asr.loading import load_recogniser
 from xfer_assets.asr.recogniser import Clip, Hypothesis, Loss, Recogniser, Weights
@@ -150,7 +153,7 @@ def test_a_seed_fixes_the_weights_and_every_learned_weight_moves(small_whisper, 
 def test_large_v3_trains_on_128_mel_bins_with_its_own_token_ids(small, spoken, tmp_path):
     start, clips = Weights(small["large-v3"]), spoken[3:]
     model = load_recogniser(start, "yue", "compact")
-    assert (len(model.features(audio.load(clips[0].audio), 1)), model.prefix) == (128, [50258, 50358, 50360, 50364])
+    assert (model.features(audio.load(clips[0].audio), 1).shape[1], model.prefix) == (128, [50258, 50358, 50360, 50364])
     fit(start, clips, tmp_path, epochs=60, learning_rate=0.03, evaluate_every=60, bpe_dropout=0)
     assert transcripts(Weights(tmp_path / "model"), clips) == ["ta"]
     plain = pipeline("automatic-speech-recognition", tmp_path / "model")
@@ -177,3 +180,16 @@ def test_bf16_is_used_only_where_the_processor_has_it(monkeypatch, flag, precisi
     assert torch.cpu.get_capabilities()["architecture"] != "x86_64" or flag in torch.cpu.get_capabilities()
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {flag: True})
     assert accelerator_for().mixed_precision == precision
+
+
+@pytest.mark.parametrize(("family", "method"), [("whisper", "full"), ("whisper", "lora"), ("xls-r", "full")])
+def test_a_finished_training_frees_its_weights_at_once(small, family, method, spoken, tmp_path, monkeypatch):
+    weights, step = weakref.WeakValueDictionary(), Descent.take_step
+    monkeypatch.setattr(Descent, "take_step", lambda self: weights.update(trainable(self._recogniser)) or step(self))
+    gc.disable()
+    try:
+        fit(Weights(small[family]), spoken, tmp_path, method, epochs=1, learning_rate=1e-9, lora_frozen_layers=0)
+        # PyTorch's weight norm puts this one small layer in a cycle.
+        assert [name for name in weights if "pos_conv_embed" not in name] == []
+    finally:
+        gc.enable()
