@@ -12,7 +12,17 @@ import click
 import numpy as np
 import stock_recipe
 import transformers as hf
-from measuring import CORES, alone_option, apart, corpora_argument, sample_clips, share_of_rate, show, timed
+from measuring import (
+    CORES,
+    alone_option,
+    corpora_argument,
+    in_turn,
+    rounds_option,
+    sample_clips,
+    share_of_rate,
+    show,
+    timed,
+)
 
 from xfer_assets.asr.architecture import read_architecture
 from xfer_assets.asr.checkpoints import fetch_model
@@ -73,15 +83,16 @@ def faster_whisper(folder: Path, clips: Sequence[Clip], precision: str) -> dict:
 @click.argument("model")
 @corpora_argument
 @click.option("--clips", "count", default=40, help="From each corpus.")
+@rounds_option
 @alone_option
-def main(model: str, corpora: tuple[Path, ...], count: int, alone: bool) -> None:
+def main(model: str, corpora: tuple[Path, ...], count: int, rounds: int, alone: bool) -> None:
     folder = Path(model) if Path(model).is_dir() else fetch_model(model)
     for corpus in corpora:
         job = folder, sample_clips(corpus, count)
-        results = {"xfer": apart(ours, *job)} | ({} if alone else {"transformers": apart(transformers, *job)})
+        contenders = {"xfer": (ours, *job)} | ({} if alone else {"transformers": (transformers, *job)})
         if read_architecture(folder).is_whisper and not alone:
-            results |= {f"faster-whisper {kind}": apart(faster_whisper, *job, kind) for kind in ("float32", "int8")}
-        show(f"{len(job[1])} clips of {corpus.name}", results)
+            contenders |= {f"faster-whisper {kind}": (faster_whisper, *job, kind) for kind in ("float32", "int8")}
+        show(f"{len(job[1])} clips of {corpus.name}", in_turn(contenders, rounds))
 
 
 if __name__ == "__main__":

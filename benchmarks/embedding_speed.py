@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import torch
 import transformers as hf
-from measuring import alone_option, apart, corpora_argument, sample_clips, share_of_rate, show, timed
+from measuring import alone_option, corpora_argument, in_turn, rounds_option, sample_clips, share_of_rate, show, timed
 from sklearn.metrics.pairwise import cosine_similarity
 
 from xfer_assets.asr.checkpoints import fetch_model
@@ -71,11 +71,12 @@ def stock(folder: Path, languages: list[Sequence[Clip]], attention: str) -> dict
 @corpora_argument
 @click.option("--model", default="openai/whisper-tiny")
 @click.option("--clips", "count", default=20, help="From each corpus.")
+@rounds_option
 @alone_option
-def main(corpora: tuple[Path, ...], model: str, count: int, alone: bool) -> None:
+def main(corpora: tuple[Path, ...], model: str, count: int, rounds: int, alone: bool) -> None:
     job = fetch_model(model), [sample_clips(corpus, count) for corpus in corpora]
     peers = () if alone else ("sdpa", "eager")
-    show(model, {"xfer": apart(ours, *job)} | {attention: apart(stock, *job, attention) for attention in peers})
+    show(model, in_turn({"xfer": (ours, *job)} | {attention: (stock, *job, attention) for attention in peers}, rounds))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from operator import itemgetter
 from pathlib import Path
 
 import click
@@ -25,6 +26,9 @@ from xfer_assets.study.reading import Filters
 CORES = len(os.sched_getaffinity(0))
 PRELOADED = ("xfer_assets.asr.whisper", "xfer_assets.asr.wav2vec2")
 corpora_argument = click.argument("corpora", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+rounds_option = click.option(
+    "--rounds", default=1, help="Run the contenders in turn this often, and keep each one's best."
+)
 alone_option = click.option("--alone", is_flag=True, help="Run only xfer, as for its memory on a larger input.")
 
 
@@ -50,6 +54,12 @@ def apart(contender: Callable[..., dict], *arguments: object) -> dict:
     multiprocessing.set_forkserver_preload(["__main__", *PRELOADED])
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(_with_memory, contender, *arguments).result()
+
+
+def in_turn(contenders: dict[str, tuple], rounds: int) -> dict[str, dict]:
+    """Each one's fastest run. They take turns, because a shared machine's speed drifts."""
+    runs = [{name: apart(*job) for name, job in contenders.items()} for _ in range(rounds)]
+    return {name: min((run[name] for run in runs), key=itemgetter("seconds")) for name in contenders}
 
 
 def share_of_rate(

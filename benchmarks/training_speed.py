@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 import stock_recipe
-from measuring import alone_option, apart, corpora_argument, sample_clips, share_of_rate, show, timed
+from measuring import alone_option, corpora_argument, in_turn, rounds_option, sample_clips, share_of_rate, show, timed
 
 from xfer_assets.asr.architecture import read_architecture
 from xfer_assets.asr.checkpoints import fetch_model
@@ -49,16 +49,23 @@ def stock(folder: Path, *job: object) -> dict:
 @click.option("--epochs", default=2)
 @click.option("--batch-size", default=8)
 @click.option("--precision", type=click.Choice(["bf16", "fp32"]), default="bf16")
+@rounds_option
 @alone_option
 def main(
-    corpora: tuple[Path, ...], model: str, methods: tuple[str, ...], count: int, alone: bool, **given: object
+    corpora: tuple[Path, ...],
+    model: str,
+    methods: tuple[str, ...],
+    count: int,
+    rounds: int,
+    alone: bool,
+    **given: object,
 ) -> None:
     folder = fetch_model(model)
     for corpus in corpora:
         clips = sample_clips(corpus, count)
         for method in methods:
             job = folder, clips, Training(**given).for_volume(1, method, read_architecture(folder)), method
-            results = {"xfer": apart(ours, *job)} | ({} if alone else {"stock": apart(stock, *job)})
+            results = in_turn({"xfer": (ours, *job)} | ({} if alone else {"stock": (stock, *job)}), rounds)
             show(f"{model}, {method}, {len(clips)} clips of {corpus.name}", results)
 
 
