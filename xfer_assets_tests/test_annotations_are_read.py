@@ -86,7 +86,8 @@ def test_a_models_own_transcript_is_no_reference_until_a_person_says_so(tmp_path
     suffix, write = WRITERS[format]
     write(Transcript(recording, 10, [Segment(1, 2, "maji")]), recording.with_suffix(suffix))
     assert [entry.reason for entry in read_corpus(tmp_path)] == ["automatic_transcript"]
-    assert [entry.reason for entry in read_corpus(tmp_path, Reading(tier="automatic transcript"))] == [""]
+    for tier, reason in ("automatic transcript", ""), ("Automatic Transcript", ""), ("*", "automatic_transcript"):
+        assert [entry.reason for entry in read_corpus(tmp_path, Reading(tier=tier))] == [reason]
 
 
 def test_a_persons_tier_is_taken_before_the_automatic_one(tmp_path):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from xfer_assets.corpus.entries import Entry, split_in
 from xfer_assets.corpus.files import Folder
 from xfer_assets.corpus.readers import doreco
-from xfer_assets.corpus.tiers import AUTOMATIC, Tier, choose, describe, utterances_of
+from xfer_assets.corpus.tiers import Tier, choose, describe, utterances_of
 from xfer_assets.errors import XferError
 from xfer_assets.study.reading import Reading
 
@@ -30,7 +30,7 @@ def _entries(path: Path, annotated: Annotated, folder: Folder, reading: Reading)
     entries = []
     for tier in choose(annotated.tiers, reading.tier, path):
         # A model would otherwise be trained, and tested, on its own output.
-        reason = "automatic_transcript" if tier.name == AUTOMATIC and AUTOMATIC not in reading.tier else ""
+        reason = "automatic_transcript" if tier.is_unclaimed_output(reading.tier) else ""
         for start, end, text in utterances_of(tier):
             entry = Entry(f"{name}/{tier.name}@{start:.3f}", audio, text, tier.speaker, name, split, tier=tier.name)
             timed = entry._replace(start=start + annotated.offset, end=end + annotated.offset, reason=reason)

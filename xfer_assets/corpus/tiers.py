@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from itertools import combinations
 from typing import NamedTuple
@@ -79,6 +79,10 @@ class Tier(NamedTuple):
         )
         return self.participant or self._label_and_speaker[1] or (self.name if is_a_name else "")
 
+    def is_unclaimed_output(self, wanted: Iterable[str] = ()) -> bool:
+        """Whether `xfer transcribe` wrote it, and the study does not ask for it by name. A pattern is not enough."""
+        return tidy(self.name).lower() == AUTOMATIC and AUTOMATIC not in (tidy(name).lower() for name in wanted)
+
     def matches(self, wanted: str) -> bool:
         name = self.type if wanted.lower().startswith(TYPE_PREFIX) else self.name
         name, wanted = tidy(name).lower(), tidy(wanted.lower().removeprefix(TYPE_PREFIX))
@@ -116,7 +120,7 @@ def choose(tiers: Sequence[Tier], wanted: Sequence[str], file: object) -> list[T
     tiers = [tier for tier in tiers if tier.spans]
     if wanted:
         return [tier for tier in tiers if any(map(tier.matches, wanted))]
-    tiers = [tier for tier in tiers if tier.name != AUTOMATIC] or tiers
+    tiers = [tier for tier in tiers if not tier.is_unclaimed_output()] or tiers
     by_role = {role: [tier for tier in tiers if tier.role == role] for role in ("transcript", "unknown", "words")}
     # A tier of numbered labels, such as `story_001`, only carries the times of the tiers below it.
     by_role["unknown"] = [
