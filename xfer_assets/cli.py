@@ -132,15 +132,16 @@ def rank(study: Path, as_json: bool) -> None:
 @main.command()
 @_study_argument
 @click.option("--evaluate-only", is_flag=True, help="Train nothing: score the models there are on the latest data.")
+@click.option("--jobs", type=click.IntRange(1), help="At most this many models side by side, on a CPU.")
 @_json_option
-def run(study: Path, evaluate_only: bool, as_json: bool) -> None:
+def run(study: Path, evaluate_only: bool, jobs: int | None, as_json: bool) -> None:
     """Bring a study up to date, and print its results."""
     from xfer_assets.defs.running import bring_up_to_date
     from xfer_assets.report.ranking import describe_ranking
     from xfer_assets.report.results import describe_results
 
     graph, store = _open_study(study)
-    outcome = bring_up_to_date(graph, graph.steps_to_run, store, may_train=not evaluate_only)
+    outcome = bring_up_to_date(graph, graph.steps_to_run, store, not evaluate_only, jobs)
     if graph.report not in outcome.artifacts:
         outcome.require_success()
     ranked, ranking_lines = describe_ranking(graph, outcome.artifacts, every_measure=False)

@@ -12,11 +12,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import dagster as dg
+import psutil
 import pytest
 import torch
 
 from xfer_assets.asr import resuming
-from xfer_assets.asr.hardware import claim_device
+from xfer_assets.asr.descent import Descent
+from xfer_assets.asr.lanes import claim_device
 from xfer_assets.cli import main
 from xfer_assets.digests import file_digest
 from xfer_assets.store import Store
@@ -136,3 +138,53 @@ def test_each_gpu_takes_one_job_and_a_killed_job_frees_its_own(tmp_path, monkeyp
     finally:
         for each in jobs:
             each.kill()
+
+
+@pytest.fixture
+def two_lanes(monkeypatch):
+    """Of one thread each, which is what the first run had."""
+    monkeypatch.setattr("xfer_assets.defs.side_by_side.cores_to_share", lambda: 2)
+    monkeypatch.setattr("xfer_assets.study.estimate.Estimator.operations", lambda _, step: 1e15 * step.trains)
+
+
+def once(condition):
+    deadline = time.monotonic() + 60
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def helper_of(process):
+    def helpers():
+        return [child for child in psutil.Process(process.pid).children() if "spawn_main" in " ".join(child.cmdline())]
+
+    return once(helpers)[0]
+
+
+def test_models_side_by_side_are_those_made_in_turn(fresh, two_lanes, home, first_run, monkeypatch):
+    from xfer_assets.asr import training
+
+    def after_the_helpers(*arguments, train=training.train):
+        """Called with its lane claimed, so the helper's training can only be beside it."""
+        once(lambda: list(home.glob("artifacts/model/*[!l]/manifest.json")))
+        return train(*arguments)
+
+    monkeypatch.setattr(training, "train", after_the_helpers)
+    assert xfer("run", fresh)["trained"] == 3
+    assert not multiprocessing.active_children() and not list(home.glob("locks/processes/*"))
+    assert_as_if_uninterrupted(fresh, home, first_run)
+
+
+def test_a_helper_ends_with_its_run_and_a_run_outlives_its_helper(fresh, two_lanes, home, first_run, monkeypatch):
+    helper = helper_of(
+        process := start(fresh, lambda: monkeypatch.setattr(Descent, "take_step", lambda _: signal.pause()))
+    )
+    once(lambda: len(list(home.glob("locks/processes/*"))) == 2)
+    process.kill()
+    once(lambda: not helper.is_running() or helper.status() == psutil.STATUS_ZOMBIE)
+    assert not list(home.glob("artifacts/model/*[!l]/manifest.json"))
+    helper_of(process := start(fresh)).kill()
+    process.join(120)
+    assert process.exitcode == 0
+    assert_as_if_uninterrupted(fresh, home, first_run)

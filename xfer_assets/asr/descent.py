@@ -71,6 +71,7 @@ class Descent:
         self._schedule = get_scheduler(
             settings.schedule, self._optimizer, int(settings.warmup * self.steps), self.steps
         )
+        self._derived: Sequence[Any] = ()
         self._shuffler, self._shuffles, self._order = np.random.default_rng(seed), 0, np.empty(0, int)
 
     def _batch(self) -> list[Clip]:
@@ -86,7 +87,8 @@ class Descent:
         self._recogniser.module.train()
         if self.step % DERIVE_EVERY == 0:
             with self._accelerator.autocast():
-                self._recogniser.derive()
+                self._derived = self._recogniser.derive()
+            self._recogniser.rely_on(self._derived)
         batch, size = self._batch(), self._settings.clips_in_pass
         means, counts = [], []
         for start in range(0, len(batch), size):
@@ -122,7 +124,7 @@ class Descent:
         return {
             "step": self.step,
             "weights": {name: weight.detach() for name, weight in trainable(self._recogniser).items()},
-            "derived": self._recogniser.derived,
+            "derived": self._derived,
             "optimizer": self._optimizer.state_dict(),
             "schedule": self._schedule.state_dict(),
             "random": (random.getstate(), (name, np.asarray(keys).tolist(), *rest), torch.get_rng_state()),
@@ -132,7 +134,8 @@ class Descent:
     def restore(self, state: dict[str, Any]) -> None:
         self.step = state["step"]
         set_weights(self._recogniser, state["weights"])
-        self._recogniser.derived = state.get("derived", ())
+        self._derived = state.get("derived", ())
+        self._recogniser.rely_on(self._derived)
         self._optimizer.load_state_dict(state["optimizer"])
         self._schedule.load_state_dict(state["schedule"])
         in_python, in_numpy, in_torch = state["random"]

@@ -4,18 +4,12 @@ import ctypes
 import os
 import platform
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import cycle
-from pathlib import Path
 
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState, PartialState
-from filelock import FileLock, Timeout
 
 from xfer_assets.asr.kernels import FixedLinear
-from xfer_assets.progress import report_progress
 from xfer_assets.study.training import Precision
 
 
@@ -49,31 +43,6 @@ def accelerator_for(precision: Precision = "auto") -> Accelerator:
     # Accelerate keeps one precision per process, and experiments may differ in theirs.
     AcceleratorState._reset_state()
     return Accelerator(mixed_precision="bf16" if precision == "bf16" else "no")
-
-
-@contextmanager
-def claim_device(locks: Path) -> Iterator[None]:
-    """Wait for a GPU of this machine that no other job has or, without one, for its processor.
-
-    The system frees a file lock when its process is killed, which it cannot do for a slot in Dagster's pool.
-    """
-    gpus = [str(torch.cuda.get_device_properties(index).uuid) for index in range(torch.cuda.device_count())]
-    locks.mkdir(parents=True, exist_ok=True)
-    claims = [FileLock(locks / f"{name}.lock") for name in gpus or [platform.node() or "cpu"]]
-    for turn, claim in enumerate(cycle(claims)):
-        if turn == len(claims):
-            report_progress("Waiting for another job to finish with the device.")
-        with suppress(Timeout):
-            claim.acquire(timeout=0.2 * (turn >= len(claims)))
-            break
-    try:
-        if gpus:
-            torch.cuda.set_device(claims.index(claim))
-        yield
-    finally:
-        # The next job may be another process's.
-        torch.cuda.empty_cache()
-        claim.release()
 
 
 def operations_per_second(precision: Precision, trains: bool) -> float:

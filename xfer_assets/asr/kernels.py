@@ -24,7 +24,8 @@ def working_type(tensor: torch.Tensor) -> torch.dtype:
 
 
 def can_use_onednn(tensor: torch.Tensor) -> bool:
-    return _HAS_ONEDNN and tensor.is_cpu and not torch.is_grad_enabled()
+    has_type = _HAS_BF16 if working_type(tensor) == torch.bfloat16 else _HAS_ONEDNN
+    return has_type and tensor.is_cpu and not torch.is_grad_enabled()
 
 
 def onednn_linear(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:

@@ -43,8 +43,6 @@ class Recogniser(ABC):
     adapter: "Adapter | None" = None
     head_name: str | None = None
     """The output layer, in a family that makes one for each language."""
-    derived: Sequence[Any] = ()
-    """What `derive` last found, as tensors and plain values, so that a checkpoint can hold it."""
 
     @abstractmethod
     def can_learn(self, clip: Clip) -> bool:
@@ -59,8 +57,12 @@ class Recogniser(ABC):
     def spell_like(self, folder: Path) -> None:  # noqa: B027
         """Take the vocabulary that was saved with an adapter."""
 
-    def derive(self) -> None:  # noqa: B027
-        """Work out whatever `loss` needs that follows from the weights, and changes slowly with them."""
+    def derive(self) -> Sequence[Any]:
+        """What `loss` needs that follows slowly from the weights, as plain values that a checkpoint can hold."""
+        return ()
+
+    def rely_on(self, derived: Sequence[Any]) -> None:  # noqa: B027
+        """Have `loss` use this, and not derive its own."""
 
     @abstractmethod
     def loss(self, clips: Sequence[Clip]) -> Loss: ...

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -74,6 +75,7 @@ class Whisper(Recogniser):
         self.processor = _processor_in(folder)
         self.tokenizer, self._front = self.processor.tokenizer, FrozenFront()
         self.language_token, self.window, self.bpe_dropout = language_token, window, bpe_dropout
+        self._kept_silence: Silence = ()
         self.end: int = self.tokenizer.convert_tokens_to_ids("<|endoftext|>")
         # Training and decoding both start from this one prefix.
         self.prefix: list[int] = self.tokenizer.convert_tokens_to_ids(
@@ -125,8 +127,11 @@ class Whisper(Recogniser):
             return [None] * (len(encoder.layers) + 1)
         return summarise_silence(encoder, self.features(two_syllables(), WHISPER_SECONDS))
 
-    def derive(self) -> None:
-        self.derived = [shared and tuple(shared) for shared in self.silence()]
+    def derive(self) -> Sequence[Any]:
+        return [shared and tuple(shared) for shared in self.silence()]
+
+    def rely_on(self, derived: Sequence[Any]) -> None:
+        self._kept_silence = [parts and Shared(*(part.to(self.module.device) for part in parts)) for parts in derived]
 
     @cached_property
     def _frozen_layers(self) -> int:
@@ -161,8 +166,7 @@ class Whisper(Recogniser):
     def loss(self, clips: Sequence[Clip]) -> Loss:
         labels = [self.labels(clip.text, self.bpe_dropout) for clip in clips]
         inputs = [self.prefix + tokens[:-1] for tokens in labels]
-        kept = [parts and Shared(*(part.to(self.module.device) for part in parts)) for parts in self.derived]
-        silence = kept or self.silence()
+        silence = self._kept_silence or self.silence()
         states = teacher_force(self.module.model.decoder, inputs, *self.encode(clips, silence), silence[-1])
         logits = self.module.proj_out(torch.cat([clip[len(self.prefix) - 1 :] for clip in states]))
         targets = torch.tensor([token for tokens in labels for token in tokens], device=logits.device)

@@ -1,31 +1,26 @@
-"""Bringing a study up to date by materializing its outdated partitions, in the plan's order."""
+"""Bringing a study up to date by materializing its outdated partitions, parents first."""
 
-import io
-import time
-import traceback
-from collections.abc import Sequence
-from contextlib import redirect_stdout, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from xfer_assets.defs.instance import open_instance
-from xfer_assets.defs.liveness import PROCESS_TAG, ended_processes, fail_dead_runs, process_name, sign_off
-from xfer_assets.defs.tags import label_in, run_tags
-from xfer_assets.errors import Infeasible, XferError
+from xfer_assets.defs.launching import Attempt, Launcher
+from xfer_assets.defs.liveness import sign_off
+from xfer_assets.errors import XferError
 from xfer_assets.progress import progress_bar, report_progress
 from xfer_assets.steps.step import Step
 from xfer_assets.store import Artifact, Store
+from xfer_assets.study.estimate import Costly, Estimator
 from xfer_assets.study.feasibility import require_feasible
 from xfer_assets.study.freshness import Freshness
 from xfer_assets.study.plan import Plan, phase_of
+from xfer_assets.study.waves import Job, in_levels
 
 if TYPE_CHECKING:
-    import dagster as dg
-
-# The run's log is kept for the UI, and stays off the terminal.
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+    from xfer_assets.defs.side_by_side import SideBySide
 
 
 @dataclass
@@ -40,112 +35,90 @@ class Outcome:
             raise XferError("\n".join(f"{step.label}: {error}" for step, error in self.failures.items()))
 
 
-@dataclass
-class _Launcher:
-    """Imports Dagster only once something is outdated."""
-
-    plan: Plan
-    store: Store
-
-    @cached_property
-    def _instance(self) -> "dg.DagsterInstance":
-        return open_instance(self.store)
+class _Run(ExitStack):
+    def __init__(self, plan: Plan, steps: Sequence[Step], store: Store, may_train: bool, jobs: int | None) -> None:
+        super().__init__()
+        self._steps, self._store, self._may_train, self._jobs = steps, store, may_train, jobs
+        self._freshness, self._launcher = Freshness(plan.study.name, store), Launcher(plan, store)
+        self._estimator = Estimator(self._freshness.artifacts, store)
+        self.outcome = Outcome(self._freshness.artifacts)
 
     @cached_property
     def _cut_short(self) -> set[str | None]:
-        dead = fail_dead_runs(self._instance, self.store) if any(ended_processes(self.store)) else []
-        return {label_in(self.plan, run.tags) for run in dead}
+        return self._launcher.fail_dead_runs()
 
-    def was_cut_short(self, step: Step) -> bool:
-        """A killed run may have stored its artifact, and not yet have told Dagster."""
-        return step.label in self._cut_short
+    def _is_due(self, step: Step) -> bool:
+        # An error here will come again in the run, where it is recorded.
+        with suppress(XferError):
+            status = self._freshness.status(step)
+            is_barred = status.is_waiting or (step.trains and not status.is_stored and not self._may_train)
+            return not is_barred and (step.label in self._cut_short or bool(status.reason))
+        return True
+
+    def _note(self, step: Step, attempt: Attempt) -> None:
+        if not (failure := attempt.failure):
+            self._freshness.artifacts.pop(step, None)
+            try:
+                self._freshness.require(step)
+            except XferError as error:
+                failure = str(error)
+        if failure:
+            self.outcome.failures[step] = failure
+            report_progress(f"{step.label} failed: {failure}")
+            return
+        report_progress(f"{step.label}: " + (f"{attempt.seconds:.1f} s" if attempt.was_built else "reused"))
+        self.outcome.materialized.append(step)
+        self.outcome.trained += [step] * (attempt.was_built and step.trains)
 
     @cached_property
-    def _assets(self) -> "list[dg.AssetsDefinition]":
-        from xfer_assets.defs.assets import step_assets
+    def _side_by_side(self) -> "SideBySide":
+        from xfer_assets.defs.side_by_side import SideBySide
 
-        return step_assets(self.plan, self.store)
+        # A process keeps the memory that it has once used, so the study's largest job sets the limit.
+        peak = max(self._estimator.peak_bytes(step) for step in self._steps if isinstance(step, Costly))
+        return self.enter_context(closing(SideBySide(self._launcher, peak, self._jobs)))
 
-    def materialize(self, step: Step) -> bool:
-        """Whether the step had to be built, which another process may have done meanwhile."""
-        import dagster as dg
-        from dagster._core.errors import DagsterExecutionInterruptedError
+    def _build(self, due: Sequence[Costly]) -> Iterator[tuple[Step, Attempt]]:
+        """What is stored, or is the twin of another step, takes no time and comes last."""
+        jobs: dict[str, Job] = {}
+        for step in due:
+            fingerprint = self._freshness.fingerprints.get(step)
+            if fingerprint and not self._store.find(step.kind, fingerprint):
+                workspace = self._store.workspaces / fingerprint
+                jobs.setdefault(fingerprint, Job(step, self._estimator.operations(step), workspace))
+        if jobs:
+            yield from self._side_by_side.run(list(jobs.values()))
+        built = {job.step for job in jobs.values()}
+        yield from ((step, self._launcher.attempt(step)) for step in due if step not in built)
 
-        from xfer_assets.defs.keys import keys_of
-
-        # dbt chatters on standard output, which belongs to the answer. Its errors are raised.
-        with redirect_stdout(io.StringIO()):
-            assets = self._assets
-            if step is self.plan.marts:
-                from xfer_assets.defs.marts import mart_assets
-
-                assets = [*assets, *mart_assets(self.plan, self.store)]
-            try:
-                result = dg.materialize(
-                    assets,
-                    selection=keys_of(self.plan, step),
-                    partition_key=step.partition,
-                    instance=self._instance,
-                    run_config=_QUIET,
-                    tags=run_tags(self.plan, step)
-                    | {PROCESS_TAG: process_name(self.store), "dagster/max_retries": "0"},
-                )
-            except DagsterExecutionInterruptedError:
-                raise KeyboardInterrupt from None
-        return not result.get_asset_materialization_events()[0].materialization.metadata["reused"].value
-
-
-def _is_full_disk(error: BaseException) -> bool:
-    """Each library has its own error for it."""
-    story = "".join(traceback.format_exception(error, limit=0)).lower()
-    return any(words in story for words in ("no space left", "disk is full", "quota exceeded"))
-
-
-def _update(step: Step, freshness: Freshness, launcher: _Launcher, outcome: Outcome, may_train: bool) -> None:
-    # An error here will come again in the run, where it is recorded.
-    with suppress(XferError):
-        status = freshness.status(step)
-        is_training = step.trains and not status.is_stored
-        if status.is_waiting or (is_training and not may_train) or not (launcher.was_cut_short(step) or status.reason):
-            return
-    began = time.perf_counter()
-    try:
-        was_built = launcher.materialize(step)
-        freshness.artifacts.pop(step, None)
-        freshness.require(step)
-    except Infeasible:
-        raise
-    except Exception as error:
-        if _is_full_disk(error):
-            raise XferError(
-                f"The disk is full, at {step.label}. Make room, perhaps with `xfer clean`, and run again."
-            ) from error
-        outcome.failures[step] = (
-            str(error) if isinstance(error, XferError) else f"{error!r} (`xfer ui` has the traceback)"
-        )
-        report_progress(f"{step.label} failed: {outcome.failures[step]}")
-        return
-    report_progress(f"{step.label}: " + (f"{time.perf_counter() - began:.1f} s" if was_built else "reused"))
-    outcome.materialized.append(step)
-    outcome.trained += [step] * (was_built and step.trains)
-
-
-def bring_up_to_date(plan: Plan, steps: Sequence[Step], store: Store, may_train: bool = True) -> Outcome:
-    """A partition that fails stops only what depends on it."""
-    freshness, launcher = Freshness(plan.study.name, store), _Launcher(plan, store)
-    outcome = Outcome(freshness.artifacts)
-    for _, group in groupby(steps, phase_of):
-        phase, untrained = list(group), set[Step]()
+    def update(self, phase: Sequence[Step]) -> None:
+        untrained = set[Step]()
         for step in phase:
             with suppress(XferError):
-                if may_train and step.trains and not freshness.status(step).is_stored:
+                if self._may_train and step.trains and not self._freshness.status(step).is_stored:
                     untrained.add(step)
         with progress_bar("study", len(untrained), "model") as bar:
-            for step in phase:
-                _update(step, freshness, launcher, outcome, may_train)
-                bar.update(step in untrained)
-        # The report's phase is the training itself, and adds no data to check.
-        if plan.report in steps and plan.report not in phase:
-            require_feasible(plan, freshness.artifacts)
+            for level in in_levels(phase):
+                costly = []
+                for step in filter(self._is_due, level):
+                    if isinstance(step, Costly):
+                        costly.append(step)
+                    else:
+                        self._note(step, self._launcher.attempt(step))
+                for step, attempt in self._build(costly):
+                    self._note(step, attempt)
+                    bar.update(step in untrained)
+
+
+def bring_up_to_date(
+    plan: Plan, steps: Sequence[Step], store: Store, may_train: bool = True, jobs: int | None = None
+) -> Outcome:
+    """A partition that fails stops only what depends on it. `jobs` bounds how many are built side by side."""
+    with _Run(plan, steps, store, may_train, jobs) as run:
+        for _, group in groupby(steps, phase_of):
+            run.update(phase := list(group))
+            # The report's phase is the training itself, and adds no data to check.
+            if plan.report in steps and plan.report not in phase:
+                require_feasible(plan, run.outcome.artifacts)
     sign_off(store)
-    return outcome
+    return run.outcome

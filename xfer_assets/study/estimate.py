@@ -27,6 +27,12 @@ BYTES_PER_WEIGHT = 4
 # The latest weights, Adam's two moments and the best weights.
 CHECKPOINT_COPIES = 4
 LORA_WEIGHTS_PER_RANK = 18
+# Memory: for the libraries and kept features; for each weight; and for each value of a layer's input, in a batch.
+PROCESS_BYTES, TUNED_WEIGHT_BYTES, FROZEN_WEIGHT_BYTES, STATE_BYTES = 1.5e9, 22, 10, 150
+# Decoding holds as much as training on this many clips.
+DECODING_CLIPS = 4
+
+Costly = TrainingStep | TrialStep | TranscriptsStep
 
 
 class Estimate(NamedTuple):
@@ -52,7 +58,7 @@ def operations_for(model: Architecture, clip_seconds: float, window: Window, bac
     return forward * (1 + backward) + (0 if model.is_whisper else CONVOLUTION_OPERATIONS)
 
 
-class _Estimator:
+class Estimator:
     def __init__(self, inputs: Inputs, store: Store) -> None:
         self._store = store
         self._inputs, self._corpora = inputs, dict[SplitStep, _Corpus]()
@@ -72,8 +78,9 @@ class _Estimator:
         split = speech.resolve(self._inputs) if speech in self._inputs else speech.possible_splits[0]
         if split not in self._corpora:
             if split in self._inputs:
-                durations = table_of(self._inputs[split], "utterances").groupby("split")["duration"]
-                self._corpora[split] = _Corpus(dict(durations.sum()), durations.mean()["train"])
+                table = table_of(self._inputs[split], "utterances")
+                seconds = {name: table["duration"][table["split"] == name].sum() for name in SPLITS}
+                self._corpora[split] = _Corpus(seconds, table["duration"].mean())
             else:
                 total, count, sizes = *self._unread(split.corpus), split.settings.sizes
                 seconds = {name: sizes[name] * (1 if split.settings.is_by_duration else total) for name in SPLITS}
@@ -108,6 +115,33 @@ class _Estimator:
         seconds = corpus.seconds["validation"] + corpus.seconds["test"]
         return seconds * operations_for(model, corpus.clip_seconds, step.window, 0)
 
+    def operations(self, step: Costly) -> float:
+        if isinstance(step, TrialStep):
+            return sum(map(self.operations, step.model.stages))
+        if isinstance(step, TrainingStep):
+            return self.training(step, step.base.architecture)[0]
+        return self.decoding(step, step.model.base.architecture)
+
+    def peak_bytes(self, step: Costly) -> float:
+        """On the high side. A step that cannot be built, for want of its model or its data, needs none."""
+        if isinstance(step, TrialStep):
+            return max(map(self.peak_bytes, step.model.stages))
+        speech, base = (step.speech, step.base) if isinstance(step, TrainingStep) else (step.split, step.model.base)
+        splits = [split for split in speech.possible_splits if split in self._inputs]
+        if base not in self._inputs or not splits:
+            return PROCESS_BYTES
+        model, clips, per_weight = base.architecture, DECODING_CLIPS, FROZEN_WEIGHT_BYTES
+        corpora = list(map(self.corpus, splits))
+        if isinstance(step, TrainingStep):
+            hours = corpora[0].seconds["train"] / 3600 if step.hours == "all" else step.hours
+            clips = max(clips, step.training.for_volume(hours, step.method, model).clips_in_pass)
+            per_weight = per_weight if step.method == "lora" else TUNED_WEIGHT_BYTES
+        # A batch of long clips has about twice the mean length.
+        longest = 2 * max(corpus.clip_seconds for corpus in corpora)
+        seconds = min(longest + WINDOW_MARGINS[step.window], WHISPER_SECONDS) if model.is_whisper else longest
+        states = clips * seconds * FRAMES_PER_SECOND * model.encoder_layers * model.width
+        return PROCESS_BYTES + per_weight * (model.encoder_weights + model.decoder_weights) + STATE_BYTES * states
+
 
 def estimate(unstored: Sequence[Step], inputs: Inputs, store: Store) -> Estimate:
     parts = [*unstored, *(stage for step in unstored if isinstance(step, TrialStep) for stage in step.model.stages)]
@@ -117,7 +151,7 @@ def estimate(unstored: Sequence[Step], inputs: Inputs, store: Store) -> Estimate
         return Estimate(0, 0, [])
     from xfer_assets.asr.hardware import operations_per_second
 
-    rate, size_of, estimator = cache(operations_per_second), cache(architecture_of), _Estimator(inputs, store)
+    rate, size_of, estimator = cache(operations_per_second), cache(architecture_of), Estimator(inputs, store)
     seconds, sizes, unknown = 0.0, [0.0], set[str]()
     for step in steps:
         name = (step if isinstance(step, TrainingStep) else step.model).base.model

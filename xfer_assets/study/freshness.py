@@ -127,7 +127,7 @@ class Freshness:
         self._note_attempt(step, counts=True)
         if not step.uses_device:
             return work.build(folder)
-        from xfer_assets.asr.hardware import claim_device
+        from xfer_assets.asr.lanes import claim_device
 
         with claim_device(self.store.locks):
             return work.build(folder)
