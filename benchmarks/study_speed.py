@@ -1,18 +1,22 @@
 """Time `xfer run` from an empty store beside a script of the stock recipes for the same grid, start-up included.
 
 The first corpus is the target. The script is handed xfer's splits and 16 kHz audio, and makes no statistics or report.
+xfer runs before and after it, which shows how far the machine's speed drifted.
 """
 
 import json
 import os
-import subprocess
+import shutil
 import sys
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import click
+import psutil
 import yaml
-from measuring import corpora_argument, show, timed
+from measuring import alone_option, corpora_argument, show
 
 from xfer_assets.asr.checkpoints import fetch_model
 from xfer_assets.steps.data import clips_of
@@ -22,13 +26,25 @@ from xfer_assets.store import Store
 MODEL = "openai/whisper-tiny"
 
 
+def run(command: list, **options: object) -> dict:
+    """Its seconds, and the peak of the memory that all its processes hold together."""
+    began, peak, process = time.perf_counter(), 0, psutil.Popen(command, **options)
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+        time.sleep(0.25)
+    assert not process.returncode
+    return {"seconds": time.perf_counter() - began, "peak_gb": peak / 1e9}
+
+
 def ours(study: dict, folder: Path) -> dict:
+    shutil.rmtree(folder / "home", ignore_errors=True)
     (path := folder / "study.yaml").write_text(yaml.safe_dump(study))
     command = [Path(sys.executable).with_name("xfer"), "run", path, "--json"]
-    answer, result = timed(
-        lambda: subprocess.check_output(command, env=os.environ | {"XFER_HOME": str(folder / "home")})
-    )
-    return result | {f"CER, {row['source'] or 'baseline'}": row["cer"] for row in json.loads(answer)["results"]}
+    with (folder / "answer.json").open("w+") as answer:
+        result = run(command, stdout=answer, env=os.environ | {"XFER_HOME": str(folder / "home")})
+        answer.seek(0)
+        return result | {f"CER, {row['source'] or 'baseline'}": row["cer"] for row in json.load(answer)["results"]}
 
 
 def stock(study: dict, folder: Path, precision: str) -> dict:
@@ -42,7 +58,7 @@ def stock(study: dict, folder: Path, precision: str) -> dict:
     (path := folder / "job.json").write_text(json.dumps(job, default=str))
     script = "import pathlib, sys, stock_recipe; stock_recipe.run_study(pathlib.Path(sys.argv[1]))"
     command = [sys.executable, "-c", script, path]
-    _, result = timed(lambda: subprocess.run(command, cwd=Path(__file__).parent, check=True, stdout=sys.stderr))
+    result = run(command, cwd=Path(__file__).parent, stdout=sys.stderr)
     return result | {f"CER, {source}": cer for source, cer in json.loads(path.read_text()).items()}
 
 
@@ -50,7 +66,8 @@ def stock(study: dict, folder: Path, precision: str) -> dict:
 @corpora_argument
 @click.option("--epochs", default=3)
 @click.option("--precision", "precisions", multiple=True, default=["bf16", "fp32"], help="The script's.")
-def main(corpora: tuple[Path, ...], epochs: int, precisions: tuple[str, ...]) -> None:
+@alone_option
+def main(corpora: tuple[Path, ...], epochs: int, precisions: tuple[str, ...], alone: bool) -> None:
     names, training = [corpus.name for corpus in corpora], {"epochs": epochs, "batch_size": 4, "learning_rate": 2e-4}
     experiment = {"model": MODEL, "sources": names[1:], "target_hours": "all", "language_token": "sw"}
     study = {
@@ -61,9 +78,10 @@ def main(corpora: tuple[Path, ...], epochs: int, precisions: tuple[str, ...]) ->
     }
     with tempfile.TemporaryDirectory() as folder:
         results = {"xfer": ours(study, Path(folder))}
-        for precision in precisions:
-            results[f"stock {precision}"] = stock(study, Path(folder), precision)
-            show(" after ".join(names), results)
+        if not alone:
+            results |= {f"stock {precision}": stock(study, Path(folder), precision) for precision in precisions}
+            results["xfer again"] = ours(study, Path(folder))
+        show(" after ".join(names), results)
 
 
 if __name__ == "__main__":

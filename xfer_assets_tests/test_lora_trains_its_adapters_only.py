@@ -48,7 +48,7 @@ def test_two_stages_are_stored_as_one_adapter_to_the_pretrained_model(small, fam
         start = Weights(small[family], tmp_path / str(stage))
     reloaded = load_recogniser(start, "sw", "compact")
     model.module.eval()
-    model.derive()
+    model.rely_on(model.derive())
     torch.testing.assert_close(reloaded.loss(spoken[2:]).mean, model.loss(spoken[2:]).mean)
     assert json.loads((start.adapter / "adapter_config.json").read_text())["r"] == 5
     assert [path.name for path in start.adapter.glob("*.safetensors")] == ["adapter_model.safetensors"]
