@@ -66,7 +66,8 @@ def teacher_force(
     positions = torch.cat([torch.arange(count, device=encoded.device) for count in tokens])
     # The output projection shares these weights, and a few rows are simply added to its gradient.
     hidden = functional.embedding(ids, decoder.embed_tokens.weight, sparse=decoder.config.tie_word_embeddings)
-    hidden = hidden + decoder.embed_positions(ids[None], position_ids=positions)
+    # Not by indexing, whose gradient is summed in whichever order the threads arrive.
+    hidden = hidden + functional.embedding(positions, decoder.embed_positions.weight)
     hidden = functional.dropout(hidden[None], decoder.dropout, decoder.training)
     encoded = encoded.to(working_type(encoded))
     for layer in decoder.layers:
