@@ -32,7 +32,8 @@ def schedule(sizes, cores, max_lanes, interrupted=False):
     [
         ([9, 9, 9], 2, 2, [2, 2, 1]),
         ([9, 70, 8], 2, 2, [2, 1, 2]),
-        ([0.5, 0.5], 2, 2, [1, 1]),
+        ([0.1] * 2, 2, 2, [1, 1]),
+        ([0.1] * 4, 2, 2, [2, 2, 1, 1]),
         ([9] * 4, 16, 3, [3, 3, 3, 1]),
         ([9] * 4, 16, 8, [4] * 4),
         ([9] * 2, 16, 1, [1, 1]),
@@ -42,7 +43,7 @@ def test_only_jobs_of_like_size_share_the_cores(sizes, cores, max_lanes, expecte
     assert schedule(sizes, cores, max_lanes) == expected
 
 
-@given(st.lists(st.sampled_from([0.5, 2, 3, 4, 30]), min_size=1, max_size=12), st.integers(1, 16), st.integers(1, 8))
+@given(st.lists(st.sampled_from([0.1, 2, 3, 4, 30]), min_size=1, max_size=12), st.integers(1, 16), st.integers(1, 8))
 def test_interruptions_change_no_jobs_threads(sizes, cores, max_lanes):
     limits = cores, min(cores, max_lanes)
     assert schedule(sizes, *limits, interrupted=True) == schedule(sizes, *limits)

@@ -15,8 +15,10 @@ from xfer_assets.study.estimate import Costly
 
 # A job's speed grows as this power of its threads. It was 0.6 from one to two, and a higher one errs towards turns.
 SCALING = 0.7
-# Some ten seconds on two cores. Less does not repay starting a process.
+# Less work than this, some ten seconds on two cores, does not repay starting a process.
 MIN_OPERATIONS = 2e12
+# Any job also loads a model and stores a result.
+FIXED_OPERATIONS = 4e11
 
 
 class Job(NamedTuple):
@@ -46,18 +48,20 @@ def in_levels(steps: Sequence[Step]) -> list[list[Step]]:
     return [list(group) for _, group in groupby(sorted(steps, key=level.__getitem__), level.__getitem__)]
 
 
-def _best_width(operations: list[float], cores: int) -> int:
+def _best_width(jobs: Sequence[Job], cores: int, max_lanes: int) -> int:
     """A wave lasts as long as its first and largest job."""
-    widths = range(1, max(sum(each >= MIN_OPERATIONS for each in operations), 1) + 1)
-    return max(widths, key=lambda width: sum(operations[:width]) * (cores // width) ** SCALING)
+    work = [job.operations + FIXED_OPERATIONS for job in jobs]
+    widths = range(1, min(len(work), max_lanes) + 1) if sum(work) >= MIN_OPERATIONS else [1]
+    return max(widths, key=lambda width: sum(work[:width]) * (cores // width) ** SCALING)
 
 
 def next_wave(jobs: Sequence[Job], cores: int, max_lanes: int) -> tuple[list[Job], int]:
     """The largest jobs, and into how many lanes they divide the cores. An interrupted wave is taken up as it was."""
-    waiting = sorted(jobs, key=lambda job: (-(job.lanes or 0), -job.operations))[:max_lanes]
+    waiting = sorted(jobs, key=lambda job: (-(job.lanes or 0), -job.operations))
     if begun := waiting[0].lanes:
-        return [job for job in waiting[:begun] if job.lanes == begun], min(begun, max_lanes)
-    lanes = _best_width([job.operations for job in waiting], cores)
+        lanes = min(begun, max_lanes)
+        return [job for job in waiting[:lanes] if job.lanes == begun], lanes
+    lanes = _best_width(waiting, cores, max_lanes)
     for job in waiting[:lanes] if lanes > 1 else ():
         job.begin(lanes)
     return waiting[:lanes], lanes
