@@ -13,9 +13,7 @@ from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
 from xfer_assets.asr import whisper
 from xfer_assets.asr.decoding import transcribe
-from xfer_assets.asr.descent import trainable
 from xfer_assets.asr.hardware import accelerator_for
-from xfer_assets.asr.lanes import Lane, in_lane
 from xfer_assets.asr.loops import length_never_repeated, without_loops
 from xfer_assets.asr.recogniser import Clip
 from xfer_assets.asr.whisper import Whisper, window_seconds
@@ -232,16 +230,10 @@ def test_silence_that_is_found_under_autocast_costs_no_weight_its_gradient(small
     assert all(weight.grad is not None for weight in model.module.parameters() if weight.requires_grad)
 
 
-def test_a_gradient_is_the_same_each_time_on_two_threads_too(whisper_tiny, clips):
-    model = Whisper(whisper_tiny, "sw", "compact")
-    batch = [clips[1]._replace(text=TEXTS[2][start:] * 2) for start in range(8)]
-    model.rely_on(model.derive())
-
-    def gradients():
-        model.module.zero_grad()
-        model.loss(batch).mean.backward()
-        return {name: weight.grad for name, weight in trainable(model).items()}
-
-    with in_lane(Lane(0, 1, threads=2)):
-        first, *others = (gradients() for _ in range(3))
-    assert {name for other in others for name in first if not first[name].equal(other[name])} == set()
+def test_no_gradient_is_summed_in_the_order_that_threads_arrive(small_whisper, clips):
+    """Two runs would show that race only now and then, so this looks for the operation that has it."""
+    loss = Whisper(small_whisper, "sw", "compact").loss(clips).mean
+    with torch.autograd.profiler.profile() as profile:
+        loss.backward()
+    operations = {event.name for event in profile.function_events}
+    assert "aten::embedding_backward" in operations and "aten::_index_put_impl_" not in operations
