@@ -108,9 +108,9 @@ class Store:
         except Timeout:
             raise XferError(f"A study is running in {self.home}. Try again when it has finished.") from None
 
-    def workspace(self, building: Path) -> Path:
-        """For the artifact that is being built in this folder, a place that outlasts an interruption."""
-        return self.workspaces / building.stem
+    def workspace(self, fingerprint: str) -> Path:
+        """For an artifact that is being built, a place that outlasts an interruption."""
+        return self.workspaces / fingerprint
 
     def find(self, asset: str, fingerprint: str) -> Artifact | None:
         folder = self.artifacts / asset / fingerprint
@@ -126,7 +126,7 @@ class Store:
 
         folder = self.artifacts / asset / fingerprint
         was_built = publish_folder(folder, fill)
-        shutil.rmtree(self.workspace(folder), ignore_errors=True)
+        shutil.rmtree(self.workspace(fingerprint), ignore_errors=True)
         return Artifact(folder), was_built
 
     def ledger_path(self, study: str, language: str, settings: Json) -> Path:

@@ -1,4 +1,5 @@
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,7 @@ def schedule(sizes, cores, max_lanes, interrupted=False):
             wave, width = next_wave(jobs, cores, max_lanes)
             assert 1 <= len(wave) <= width <= max_lanes
             found |= {job.step: width for job in (wave[-1:] if interrupted else wave)}
-            jobs = [job for job in jobs if job.step not in found]
+            jobs = [replace(job) for job in jobs if job.step not in found]
     return [found[at] for at in range(len(sizes))]
 
 

@@ -1,4 +1,5 @@
 import json
+import os
 import unicodedata
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 import soundfile
 
 from xfer_assets.corpus import audio
+from xfer_assets.corpus.audio import AudioStore
 from xfer_assets.corpus.formats import read_corpus
 from xfer_assets.corpus.ingest import ingest
 from xfer_assets.corpus.listing import list_content
@@ -137,3 +139,18 @@ def test_a_folder_that_is_no_corpus_says_what_was_expected(tmp_path):
 def test_real_corpora(test_data, folder, count, speakers, rejected):
     facts = xfer("inspect", test_data / "speech" / folder)
     assert (facts["utterances"], facts["speakers"], facts["rejected"]) == (count, speakers, rejected)
+
+
+@pytest.mark.parametrize("change", ["touched", "rewritten", "removed"])
+def test_a_file_that_changes_after_it_was_listed_is_not_stored_under_its_old_hash(change, tmp_path):
+    write_noise(recording := tmp_path / "a.wav", 1)
+    recording.with_suffix(".txt").write_text("one")
+    listing, store = list_content(read_corpus(tmp_path)), AudioStore(tmp_path / "store")
+    if change == "touched":
+        os.utime(recording, (0, 0))
+        assert list(ingest(listing, store)[0]["duration"]) == [1]
+        return
+    write_noise(recording, 2) if change == "rewritten" else recording.unlink()
+    with pytest.raises(XferError, match="changed while it was being read"):
+        ingest(listing, store)
+    assert not store.ids()

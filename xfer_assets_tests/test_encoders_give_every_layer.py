@@ -13,6 +13,7 @@ from transformers import (
 )
 
 from xfer_assets.asr.checkpoints import fetch_model
+from xfer_assets.asr.lanes import Lane, in_lane
 from xfer_assets.asr.recogniser import Clip
 from xfer_assets.corpus import audio
 from xfer_assets.errors import XferError
@@ -78,15 +79,17 @@ def encode(folder, clip):
     return encoder, *encoder.encode(clip)
 
 
+@pytest.mark.parametrize("seconds", [2, 29.94, 30])
 @torch.no_grad()
-def test_whisper_layers_and_language_posterior_are_those_of_transformers(whisper_tiny, clips):
-    encoder, layers, log_posterior = encode(whisper_tiny, clips[1])
+def test_whisper_layers_and_language_posterior_are_those_of_transformers(whisper_tiny, seconds, tmp_path):
+    write_noise(path := tmp_path / "clip.wav", seconds)
+    (encoder, layers, log_posterior), frames = encode(whisper_tiny, Clip(path, seconds, "")), round(50 * seconds)
     processor = WhisperProcessor.from_pretrained(whisper_tiny)
-    features = processor(audio.load(clips[1].audio), sampling_rate=16_000, return_tensors="pt").input_features
+    features = processor(audio.load(path), sampling_rate=16_000, return_tensors="pt").input_features
     model = WhisperForConditionalGeneration.from_pretrained(whisper_tiny)
     output = model(features, decoder_input_ids=torch.tensor([[50258]]), output_hidden_states=True)
-    expected = [states[0, :100] for states in output.encoder_hidden_states]
-    expected[0] = expected[0] - model.model.encoder.embed_positions.weight[:100]
+    expected = [states[0, :frames] for states in output.encoder_hidden_states]
+    expected[0] = expected[0] - model.model.encoder.embed_positions.weight[:frames]
     torch.testing.assert_close(layers, expected, atol=1e-3, rtol=1e-3)
     ids = processor.tokenizer.convert_tokens_to_ids([f"<|{code}|>" for code in encoder.languages])
     torch.testing.assert_close(log_posterior, output.logits[0, 0, ids].log_softmax(0), atol=1e-3, rtol=0)
@@ -134,6 +137,20 @@ def test_only_new_clips_are_encoded_and_company_does_not_change_them(small_whisp
     assert alone.frames(clips[0]).shape == (50, 16)
     shutil.rmtree(tmp_path / "alone")
     assert alone.ensure(clips, 0) == 3
+
+
+@pytest.mark.parametrize("family", ["whisper", "wav2vec2", "ecapa"])
+def test_clips_encoded_side_by_side_get_the_features_that_they_get_in_turn(family, small, tmp_path):
+    clips = [Clip(tmp_path / f"{at}.wav", 1 + at / 4, "") for at in range(8)]
+    for clip in clips:
+        write_noise(clip.audio, clip.duration)
+    model = small.get(family) or make_ecapa(tmp_path / "ecapa")
+    in_turn, at_once = (ClipFeatures(model, tmp_path / name) for name in ("in turn", "at once"))
+    in_turn.ensure(clips, 0)
+    with in_lane(Lane(0, 1, threads=3)):
+        at_once.ensure(clips, 0)
+        assert torch.get_num_threads() == 3
+    np.testing.assert_equal(list(map(at_once.vectors, clips)), list(map(in_turn.vectors, clips)))
 
 
 def test_a_sentence_embedding_does_not_depend_on_its_batch():

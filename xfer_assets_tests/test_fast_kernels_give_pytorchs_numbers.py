@@ -37,14 +37,16 @@ def test_attention(frames, causal, biased, dtype):
     torch.testing.assert_close(found, expected, rtol=0, atol=1e-5 if dtype == torch.float32 else 0.02)
 
 
-@given(st.integers(1, 10), st.integers(1, 5), st.integers(0, 2), st.integers(60, 90))
-def test_convolutions_and_their_norm_in_inference(size, stride, padding, samples):
+@given(st.integers(1, 10), st.integers(1, 5), st.integers(0, 2), st.integers(60, 90), st.sampled_from([1, 2]))
+def test_convolutions_and_their_norm_in_inference(size, stride, padding, samples, groups):
     torch.manual_seed(samples)
     first, norm = torch.nn.Conv1d(1, 8, size, stride, padding, bias=False), torch.nn.GroupNorm(8, 8)
     torch.nn.init.normal_(norm.bias)
-    model, wave = torch.nn.Sequential(first, norm, torch.nn.Conv1d(8, 4, 3, 2, padding)), torch.randn(1, 1, samples)
+    last = torch.nn.utils.parametrizations.weight_norm(torch.nn.Conv1d(8, 4, 3, 2, padding, groups=groups), dim=2)
+    model, wave = torch.nn.Sequential(first, norm, last), torch.randn(1, 1, samples)
     expected = model(wave)
     with inference(model, torch.device("cpu")):
+        assert "forward" in vars(last)
         torch.testing.assert_close(model(wave), expected)
 
 

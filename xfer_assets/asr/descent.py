@@ -21,9 +21,9 @@ DERIVE_EVERY = 8
 
 
 def _optimizer(
-    module: torch.nn.Module, settings: Training, learning_rate: float, accelerator: Accelerator
+    recogniser: Recogniser, settings: Training, learning_rate: float, accelerator: Accelerator
 ) -> torch.optim.Optimizer:
-    weights = [weight for weight in module.parameters() if weight.requires_grad]
+    weights = trainable(recogniser).values()
     groups: list[dict[str, Any]] = [
         {"params": [weight for weight in weights if weight.ndim > 1]},
         {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
@@ -36,7 +36,7 @@ def _optimizer(
     # The gradients of several passes must be summed in fp32.
     is_one_pass = settings.clips_in_pass >= settings.clips_in_step
     if accelerator.device.type == "cpu" and accelerator.mixed_precision == "bf16" and is_one_pass:
-        return MixedAdamW(module, groups, **options)
+        return MixedAdamW(recogniser.module, groups, **options)
     return torch.optim.AdamW(groups, fused=True, **options)
 
 
@@ -67,7 +67,7 @@ class Descent:
         self._weights = list(trainable(recogniser).values())
         self.steps_in_epoch = math.ceil(len(clips) / settings.clips_in_step)
         self.step, self.steps = 0, trial.epochs * self.steps_in_epoch + extra_steps
-        self._optimizer = _optimizer(recogniser.module, settings, trial.learning_rate, accelerator)
+        self._optimizer = _optimizer(recogniser, settings, trial.learning_rate, accelerator)
         self._schedule = get_scheduler(
             settings.schedule, self._optimizer, int(settings.warmup * self.steps), self.steps
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ _USUAL_ROWS = 64
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
 _HAS_BF16 = _HAS_ONEDNN and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 _MIN_ONEDNN_SOFTMAX = 2**18
+# Each group of a convolution takes a product of its own.
+_MAX_GROUPS = 16
 
 
 def working_type(tensor: torch.Tensor) -> torch.dtype:
@@ -29,13 +32,16 @@ def can_use_onednn(tensor: torch.Tensor) -> bool:
 
 
 def onednn_linear(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
-    """In fp32 PyTorch would use MKL, which on AMD processors reaches a third of this rate."""
+    """In fp32 PyTorch would use MKL, which on AMD processors reaches a third of this rate.
+
+    In bf16 it would first fill the output with the bias, which costs a tenth more.
+    """
     return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
 
 
 def linear(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
-    if can_use_onednn(states) and working_type(states) == torch.float32:
-        return onednn_linear(states, weight.contiguous(), bias)
+    if can_use_onednn(states) and working_type(states) == weight.dtype:
+        return onednn_linear(states.to(weight.dtype), weight.contiguous(), bias)
     return functional.linear(states, weight, bias)
 
 
@@ -60,27 +66,35 @@ class FixedLinear:
     """A product with weights that will not change, which are converted and laid out once."""
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None = None) -> None:
-        self._weight, self._bias, self._is_ready = weight, bias, False
+        self._weight, self._bias = weight, bias
+
+    @cached_property
+    def _converted(self) -> tuple[torch.Tensor, torch.Tensor | None]:
+        weight = self._weight.detach().to(working_type(self._weight))
+        bias = None if self._bias is None else self._bias.detach().to(weight.dtype)
+        return torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS) if can_use_onednn(weight) else weight, bias
 
     def __call__(self, states: torch.Tensor) -> torch.Tensor:
-        if not self._is_ready:
-            self._type, self._is_ready = working_type(self._weight), True
-            self._weight = self._weight.detach().to(self._type)
-            self._bias = None if self._bias is None else self._bias.detach().to(self._type)
-            if can_use_onednn(self._weight):
-                self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, _USUAL_ROWS)
-        product = onednn_linear if self._weight.is_mkldnn else functional.linear
-        return product(states.to(self._type), self._weight, self._bias)
+        weight, bias = self._converted
+        return (onednn_linear if weight.is_mkldnn else functional.linear)(states.to(weight.dtype), weight, bias)
+
+
+def windows_of(frames: torch.Tensor, layer: Any) -> torch.Tensor:
+    """From (time, channels), a row for each of a convolution's outputs. Its weight is then `weight.mT.flatten(1)`."""
+    (size,), (stride,), (padding,) = layer.kernel_size, layer.stride, layer.padding
+    padded = functional.pad(frames, (0, 0, padding, padding)) if padding else frames
+    return padded.contiguous().unfold(-2, size, stride).mT.flatten(-2)
 
 
 def _as_product(layer: Any) -> Forward:
     """A convolution that leaves time as the outer axis in memory, where the next finds its windows ready."""
-    product = FixedLinear(layer.weight.detach().mT.flatten(1), layer.bias)
-    (size,), (stride,), (padding,) = layer.kernel_size, layer.stride, layer.padding
+    biases = [None] * layer.groups if layer.bias is None else layer.bias.chunk(layer.groups)
+    products = list(map(FixedLinear, layer.weight.detach().mT.flatten(1).chunk(layer.groups), biases))
 
     def forward(states: torch.Tensor) -> torch.Tensor:
-        frames = (functional.pad(states.mT, (0, 0, padding, padding)) if padding else states.mT).contiguous()
-        return product(frames.unfold(-2, size, stride).mT.flatten(-2).contiguous()).mT
+        groups = zip(products, states.mT.to(working_type(states)).chunk(layer.groups, dim=-1), strict=True)
+        outputs = [product(windows_of(frames, layer).contiguous()) for product, frames in groups]
+        return (torch.cat(outputs, dim=-1) if layer.groups > 1 else outputs[0]).mT
 
     return forward
 
@@ -100,8 +114,8 @@ def _faster_form(layer: Any, device: torch.device) -> Forward | None:
         return FixedLinear(layer.weight, layer.bias)
     if device.type != "cpu":
         return None
-    if type(layer) is torch.nn.Conv1d and layer.groups == 1 and layer.dilation == (1,):
-        return _as_product(layer)
+    if parametrize.type_before_parametrizations(layer) is torch.nn.Conv1d:
+        return _as_product(layer) if layer.groups <= _MAX_GROUPS and layer.dilation == (1,) else None
     return _over_time(layer) if type(layer) is torch.nn.GroupNorm and layer.num_groups == layer.num_channels else None
 
 

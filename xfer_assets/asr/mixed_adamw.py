@@ -9,9 +9,8 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.nn import functional
 
-from xfer_assets.asr.kernels import forwards_replaced
+from xfer_assets.asr.kernels import forwards_replaced, linear
 
 PIECE = 2**18
 # Smaller weights are stepped faster all together.
@@ -32,7 +31,7 @@ class _Product(torch.autograd.Function):
         """The weight is named so that autograd comes back here, even if nothing else needs a gradient."""
         context.copy = copy
         context.save_for_backward(rounded := states.bfloat16())
-        return functional.linear(rounded, copy.weight, None if bias is None else bias.bfloat16())
+        return linear(rounded, copy.weight, None if bias is None else bias.bfloat16())
 
     @staticmethod
     def backward(context: Any, outer: torch.Tensor) -> tuple[torch.Tensor | None, ...]:

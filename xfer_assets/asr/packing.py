@@ -3,6 +3,7 @@
 Every other part of a transformer layer treats positions separately. Attention is told where each clip ends.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import torch
@@ -15,7 +16,9 @@ PACKED_ATTENTION = "xfer_packed"
 # Plain attention keeps its weights for the backward pass. This bounds them, at a 22 s window.
 MAX_PLAIN_WEIGHTS = 1100**2
 # From here on, it is faster to take one head at a time, whose weights stay in the cache.
-MIN_WEIGHTS_BY_HEAD = {torch.float32: 300**2, torch.bfloat16: 700**2}
+MIN_WEIGHTS_BY_HEAD = {torch.float32: 300**2, torch.bfloat16: 500**2}
+# As many as one core's own cache holds.
+CACHED_WEIGHTS = 400_000
 
 
 class Shared(NamedTuple):
@@ -36,9 +39,10 @@ def _attend_one_head(
     if query.dtype == torch.float32:
         return linear(linear(query, key, bias).softmax(dim=-1), value.T)
     # Left in oneDNN's own tensors, the weights reach its softmax without being copied.
-    query, key, value = (each.contiguous().to_mkldnn() for each in (query, key, value))
-    weights = torch.ops.aten.mkldnn_linear(query, key, None if bias is None else bias.to_mkldnn()).softmax(dim=-1)
-    return torch.ops.aten.mkldnn_linear(weights, value.transpose(0, 1)).to_dense()
+    keys, values, biases = (None if each is None else each.contiguous().to_mkldnn() for each in (key, value.T, bias))
+    product, blocks = torch.ops.aten.mkldnn_linear, len(query) * len(key) / (CACHED_WEIGHTS * torch.get_num_threads())
+    rows = (each.to_mkldnn() for each in query.contiguous().chunk(math.ceil(blocks)))
+    return torch.cat([product(product(each, keys, biases).softmax(dim=-1), values).to_dense() for each in rows])
 
 
 def _attend_within_clip(

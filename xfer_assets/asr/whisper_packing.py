@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional
 from transformers.models.whisper.modeling_whisper import WhisperDecoder, WhisperEncoder, WhisperModel
 
-from xfer_assets.asr.kernels import linear, working_type
+from xfer_assets.asr.kernels import linear, windows_of, working_type
 from xfer_assets.asr.packing import Shared
 
 # For each of the encoder's layers, and last for the decoder. None where a clip attends only to itself.
@@ -21,10 +21,7 @@ def convolve(encoder: WhisperEncoder, mels: Sequence[torch.Tensor], frames: list
     def activated(layer: torch.nn.Conv1d, windows: torch.Tensor) -> torch.Tensor:
         return functional.gelu(linear(windows, layer.weight.mT.flatten(1), layer.bias))
 
-    triples = [
-        functional.pad(mel, (0, 0, 1, 1)).unfold(0, 3, 1)[: 2 * count].mT.flatten(1)
-        for mel, count in zip(mels, frames, strict=True)
-    ]
+    triples = [windows_of(mel, encoder.conv1)[: 2 * count] for mel, count in zip(mels, frames, strict=True)]
     # The second convolution has a stride of two, so each frame sees a pair and the end of its clip's pair before.
     pairs = activated(encoder.conv1, torch.cat(triples)).view(sum(frames), -1)
     starts = torch.tensor([0, *frames[:-1]], device=pairs.device).cumsum(0)

@@ -1,7 +1,6 @@
 """From a corpus's listing to a table of utterances with readable audio, and a table of the rest."""
 
 import io
-import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,8 +13,9 @@ from typing import Any
 import pandas as pd
 
 from xfer_assets.corpus.audio import AudioStore, Cut, cut_clips
+from xfer_assets.corpus.listing import PLACE
 from xfer_assets.corpus.quality import Measures, faults, measure
-from xfer_assets.digests import bytes_digest, file_digest
+from xfer_assets.digests import READING_THREADS, bytes_digest, file_digest, stamp_of
 from xfer_assets.errors import XferError
 from xfer_assets.progress import progress_bar
 from xfer_assets.study.reading import Filters
@@ -36,15 +36,22 @@ def _sources(path: Path, wanted: Wanted) -> Iterator[tuple[tuple[int, str, int],
     yield from ((keys[row], io.BytesIO(sound)) for row, sound in enumerate(sounds_in(path)) if row in keys)
 
 
-def _read_file(store: AudioStore | None, job: tuple[str, Wanted]) -> Found:
-    found: Found = []
-    for key, source in _sources(path := Path(job[0]), job[1]):
-        for audio_id, samples in cut_clips(source, key[2], job[1][key]):
+def _is_as_listed(source: Path | io.BytesIO, stamp: str, source_id: str) -> bool:
+    if not isinstance(source, Path):
+        return bytes_digest(source.getvalue()) == source_id
+    # A backup or a cloud drive may touch a file without changing it.
+    return source.exists() and (stamp_of(source.stat()) == stamp or file_digest(source) == source_id)
+
+
+def _read_file(store: AudioStore | None, job: tuple[tuple[Path, str], Wanted]) -> Found:
+    ((path, stamp), wanted), found = job, Found()
+    for key, source in _sources(path, wanted):
+        for audio_id, samples in cut_clips(source, key[2], wanted[key]):
             found.append((audio_id, samples if isinstance(samples, str) else measure(samples)))
             if store and not isinstance(samples, str):
                 store.add(audio_id, samples)
-        if store and key[1] != (file_digest(source) if isinstance(source, Path) else bytes_digest(source.getvalue())):
-            for cut in job[1][key]:
+        if store and not _is_as_listed(source, stamp, key[1]):
+            for cut in wanted[key]:
                 store.path(cut.audio_id).unlink(missing_ok=True)
             raise XferError(f"{path} changed while it was being read. Run again once it is complete.")
     return found
@@ -58,16 +65,11 @@ def _measure_all(wanted: pd.DataFrame, store: AudioStore | None) -> dict[str, An
         db.execute(f"create table if not exists clips (audio_id text primary key, {', '.join(Measures._fields)})")
         stored = store.ids() & set(wanted["audio_id"]) if store else set()
         known = {row[0]: row[1:] for row in db.execute("select * from clips") if row[0] in stored}
-        missing, jobs = wanted[~wanted["audio_id"].isin(known)], defaultdict[str, Wanted](lambda: defaultdict(list))
-        columns = ["audio", "row", "source_id", "channel", "start", "end", "audio_id"]
-        for path, row, source_id, channel, *cut in missing[columns].itertuples(index=False, name=None):
-            jobs[path][row, source_id, channel].append(Cut(*cut))
-        unsaved = []
-        # libsndfile, FFmpeg and soxr release the interpreter's lock.
-        with (
-            ThreadPool(min(os.cpu_count() or 1, 16)) as pool,
-            progress_bar("reading audio", len(missing), "clip") as bar,
-        ):
+        missing, unsaved = wanted[~wanted["audio_id"].isin(known)], []
+        jobs = defaultdict[tuple[Path, str], Wanted](lambda: defaultdict(list))
+        for path, stamp, source_id, row, channel, *cut in missing[[*PLACE, "audio_id"]].itertuples(False, None):
+            jobs[Path(path), stamp][row, source_id, channel].append(Cut(*cut))
+        with ThreadPool(READING_THREADS) as pool, progress_bar("reading audio", len(missing), "clip") as bar:
             for done, found in enumerate(pool.imap_unordered(partial(_read_file, store), jobs.items()), start=1):
                 known.update(found)
                 unsaved += [(audio_id, *result) for audio_id, result in found if not isinstance(result, str)]

@@ -13,12 +13,13 @@ from xfer_assets.corpus.entries import Entry
 from xfer_assets.corpus.media import seconds_in_header
 from xfer_assets.corpus.tags import Cleaner
 from xfer_assets.corpus.text import tidy
-from xfer_assets.digests import bytes_digest, digest, file_digests
+from xfer_assets.digests import Hashed, bytes_digest, digest, hash_files
 from xfer_assets.errors import XferError
 from xfer_assets.study.reading import Reading
 from xfer_assets.text_files import read_text
 
 CONTENT = ["utterance_id", "audio_id", "text", "speaker", "recording_id", "corpus_split", "overlap", "form", "reason"]
+PLACE = ["audio", "stamp", "source_id", "row", "channel", "start", "end"]
 # Far more than 30 s of speech. It spares aligning a whole document that was pasted into one cell.
 MAX_TEXT_CHARACTERS = 10_000
 
@@ -29,13 +30,13 @@ def _row_digests(shard: Path) -> str:
     return " ".join(bytes_digest(sound) if sound else "-" for sound in sounds_in(shard))
 
 
-def _source_ids(entries: Sequence[Entry], cache: Path | None) -> list[str]:
-    files = file_digests({entry.audio for entry in entries if entry.row < 0 and not entry.reason}, cache)
-    shards = file_digests({entry.audio for entry in entries if entry.row >= 0}, cache, _row_digests, "rows of ")
-    rows = {shard: digests.split() for shard, digests in shards.items()}
-    return [
-        files.get(entry.audio, "") if entry.row < 0 else rows[entry.audio][entry.row].strip("-") for entry in entries
-    ]
+def _hashed_sounds(entries: Sequence[Entry], cache: Path | None) -> list[Hashed]:
+    """The digest is empty where an entry has no sound."""
+    files = hash_files({entry.audio for entry in entries if entry.row < 0 and not entry.reason}, cache)
+    shards = hash_files({entry.audio for entry in entries if entry.row >= 0}, cache, _row_digests, "rows of ")
+    rows = {shard: [Hashed(row.strip("-"), stamp) for row in each.split()] for shard, (each, stamp) in shards.items()}
+    missing = Hashed("", "")
+    return [files.get(entry.audio, missing) if entry.row < 0 else rows[entry.audio][entry.row] for entry in entries]
 
 
 def _overlaps(entries: Sequence[Entry]) -> list[float]:
@@ -100,7 +101,8 @@ def list_content(
     """In an order that the corpus's own does not affect."""
     reading = reading or Reading()
     entries, cleaner, rows = _on_their_channels(entries, reading), Cleaner(reading.cleaning), []
-    for entry, source_id, overlap in zip(entries, _source_ids(entries, digest_cache), _overlaps(entries), strict=True):
+    sounds = _hashed_sounds(entries, digest_cache)
+    for entry, (source_id, stamp), overlap in zip(entries, sounds, _overlaps(entries), strict=True):
         name, (text, is_unheard) = unicodedata.normalize("NFC", entry.utterance_id), cleaner.clean(tidy(entry.text))
         start, end = round(entry.start, 3), round(entry.end, 3)
         is_whole = not start and end == math.inf and entry.channel < 0
@@ -113,9 +115,9 @@ def list_content(
         reason = entry.reason or next((fault for fault, applies in faults.items() if applies), "")
         audio_id = source_id if is_whole or reason else digest([source_id, f"{start:.3f} {end:.3f} {entry.channel}"])
         labels = tidy(entry.speaker), tidy(entry.recording_id) or name, entry.corpus_split
-        place = str(entry.audio), source_id, entry.row, entry.channel, start, end
+        place = str(entry.audio), stamp, source_id, entry.row, entry.channel, start, end
         rows.append((name, audio_id, text, *labels, overlap, _unicode_form(entry.text), reason, *place))
-    listing = pd.DataFrame(sorted(rows), columns=[*CONTENT, "audio", "source_id", "row", "channel", "start", "end"])
+    listing = pd.DataFrame(sorted(rows), columns=[*CONTENT, *PLACE])
     # What is excluded is not copied, and its words are not kept.
     listing.loc[_excluded(listing, reading), ["reason", "text", "audio_id", "form"]] = ["excluded", "", "", ""]
     return listing

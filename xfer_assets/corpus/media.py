@@ -10,7 +10,7 @@ import soundfile
 import soxr
 
 SAMPLE_RATE = 16_000
-BLOCK_SAMPLES = 2**21
+BLOCK_SAMPLES = 2**18
 # In the order in which one is preferred, where a recording comes in several.
 SUFFIXES = (
     *(".wav", ".flac", ".aif", ".aiff", ".opus", ".ogg", ".oga", ".mp3", ".m4a", ".aac", ".wma", ".amr", ".caf"),

@@ -1,7 +1,7 @@
 """Bringing a study up to date by materializing its outdated partitions, parents first."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -35,13 +35,12 @@ class Outcome:
             raise XferError("\n".join(f"{step.label}: {error}" for step, error in self.failures.items()))
 
 
-class _Run(ExitStack):
+class _Run:
     def __init__(self, plan: Plan, steps: Sequence[Step], store: Store, may_train: bool, jobs: int | None) -> None:
-        super().__init__()
         self._steps, self._store, self._may_train, self._jobs = steps, store, may_train, jobs
         self._freshness, self._launcher = Freshness(plan.study.name, store), Launcher(plan, store)
         self._estimator = Estimator(self._freshness.artifacts, store)
-        self.outcome = Outcome(self._freshness.artifacts)
+        self.outcome, self.cleanup = Outcome(self._freshness.artifacts), ExitStack()
 
     @cached_property
     def _cut_short(self) -> set[str | None]:
@@ -76,7 +75,7 @@ class _Run(ExitStack):
 
         # A process keeps the memory that it has once used, so the study's largest job sets the limit.
         peak = max(self._estimator.peak_bytes(step) for step in self._steps if isinstance(step, Costly))
-        return self.enter_context(closing(SideBySide(self._launcher, peak, self._jobs)))
+        return SideBySide(self._launcher, peak, self._jobs, self.cleanup)
 
     def _build(self, due: Sequence[Costly]) -> Iterator[tuple[Step, Attempt]]:
         """What is stored, or is the twin of another step, takes no time and comes last."""
@@ -84,8 +83,8 @@ class _Run(ExitStack):
         for step in due:
             fingerprint = self._freshness.fingerprints.get(step)
             if fingerprint and not self._store.find(step.kind, fingerprint):
-                workspace = self._store.workspaces / fingerprint
-                jobs.setdefault(fingerprint, Job(step, self._estimator.operations(step), workspace))
+                job = Job(step, self._estimator.operations(step), self._store.workspace(fingerprint))
+                jobs.setdefault(fingerprint, job)
         if jobs:
             yield from self._side_by_side.run(list(jobs.values()))
         built = {job.step for job in jobs.values()}
@@ -114,7 +113,8 @@ def bring_up_to_date(
     plan: Plan, steps: Sequence[Step], store: Store, may_train: bool = True, jobs: int | None = None
 ) -> Outcome:
     """A partition that fails stops only what depends on it. `jobs` bounds how many are built side by side."""
-    with _Run(plan, steps, store, may_train, jobs) as run:
+    run = _Run(plan, steps, store, may_train, jobs)
+    with run.cleanup:
         for _, group in groupby(steps, phase_of):
             run.update(phase := list(group))
             # The report's phase is the training itself, and adds no data to check.

@@ -54,12 +54,9 @@ def _help(label: str, lane: Lane) -> Attempt:
 
 
 class SideBySide:
-    def __init__(self, launcher: Launcher, peak_bytes: float, max_lanes: int | None) -> None:
+    def __init__(self, launcher: Launcher, peak_bytes: float, max_lanes: int | None, cleanup: ExitStack) -> None:
         self._launcher, self._cores, fit = launcher, cores_to_share(), lanes_that_fit(peak_bytes)
-        self._max_lanes, self._cleanup = min(self._cores, fit, max_lanes or fit), ExitStack()
-
-    def close(self) -> None:
-        self._cleanup.close()
+        self._max_lanes, self._cleanup = min(self._cores, fit, max_lanes or fit), cleanup
 
     @cached_property
     def _helpers(self) -> ProcessPoolExecutor:

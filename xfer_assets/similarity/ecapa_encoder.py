@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 from pathlib import Path
 
 import torch
@@ -15,7 +16,7 @@ from xfer_assets.asr.checkpoints import SPEECHBRAIN_PARTS, SPEECHBRAIN_RECIPE
 from xfer_assets.asr.recogniser import Clip
 from xfer_assets.corpus import audio
 from xfer_assets.errors import XferError
-from xfer_assets.similarity.encoder import Encoded, outputs_of
+from xfer_assets.similarity.encoder import Encoded
 from xfer_assets.text_files import read_text
 
 # SpeechBrain plants stand-ins for optional modules, which raise when any library looks through `sys.modules`.
@@ -63,11 +64,14 @@ class EcapaEncoder:
         self.module = EncoderClassifier(modules=recipe["modules"], hparams=recipe)
         # Labels read like "sw: Swahili".
         self.languages = [label.split(":")[0] for _, label in sorted(recipe["label_encoder"].ind2lab.items())]
+        self._seen = seen = threading.local()
+        model = self.module.mods.embedding_model
+        for block in *model.blocks, model.mfa:
+            block.register_forward_hook(lambda _block, _inputs, states: seen.layers.append(states[0].T))
 
     def encode(self, clip: Clip) -> Encoded:
-        parts, samples = self.module.mods, torch.from_numpy(audio.load(clip.audio))
-        blocks = [*parts.embedding_model.blocks, parts.embedding_model.mfa]
-        with outputs_of(blocks) as outputs, torch.autocast(self.module.device_type, enabled=False):
+        self._seen.layers, samples = [], torch.from_numpy(audio.load(clip.audio))
+        with torch.autocast(self.module.device_type, enabled=False):
             embedding = self.module.encode_batch(samples[None])
-            log_posterior = parts.classifier(embedding).flatten()
-        return Encoded([*(states[0].T for states in outputs), embedding[0]], log_posterior)
+            log_posterior = self.module.mods.classifier(embedding).flatten()
+        return Encoded([*self._seen.layers, embedding[0]], log_posterior)

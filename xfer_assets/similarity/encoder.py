@@ -1,7 +1,5 @@
 """What similarity needs from a speech encoder."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -28,16 +26,7 @@ class Encoder(Protocol):
         """The model's own codes for the languages that it identifies, if it does."""
 
     def encode(self, clip: Clip) -> Encoded:
-        """One clip at a time, so that no other clip or padding can affect it."""
-
-
-@contextmanager
-def outputs_of(modules: Sequence[torch.nn.Module]) -> Iterator[list[torch.Tensor]]:
-    outputs: list[torch.Tensor] = []
-    with ExitStack() as hooks:
-        for module in modules:
-            hooks.enter_context(module.register_forward_hook(lambda _module, _inputs, output: outputs.append(output)))
-        yield outputs
+        """One clip at a time, so that no other clip or padding can affect it. Several threads may call it at once."""
 
 
 def load_encoder(folder: Path) -> Encoder:

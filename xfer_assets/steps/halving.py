@@ -56,7 +56,7 @@ class TrialStep(Step):
             except NotLearned as failure:
                 outcome = {"not_learned": str(failure)}
             for place in works:
-                for leftover in (place, store.workspace(place)):
+                for leftover in (place, store.workspace(place.stem)):
                     shutil.rmtree(leftover, ignore_errors=True)
             return outcome | {"hours_heard": sum(stage["hours"] * stage["epochs"] for stage in stages)}
 

@@ -193,15 +193,17 @@ class TrainingStep(Step):
 
         accelerator, extra = accelerator_for(settings.precision), self.extra_steps(inputs)
         job = Job(make_recogniser, clips, clips_of(validation, store), settings, self.seed, accelerator, extra)
-        outcome = train(job, store.workspace(folder), folder / "model")
+        outcome = train(job, store.workspace(folder.stem), folder / "model")
         history, dropped = outcome.history, volume.iloc[outcome.unlearnable]
         write_table(history, schemas.History, folder / "history.parquet")
         write_table(outcome.losses, schemas.Losses, folder / "losses.parquet")
         write_table(volume.drop(dropped.index), schemas.Utterances, folder / "utterances.parquet")
         write_table(validation, schemas.Utterances, folder / "validation.parquet")
         write_table(dropped.assign(reason="text_too_long_for_model"), schemas.Dropped, folder / "dropped.parquet")
-        (folder / FIGURES).mkdir()
-        training_curves(outcome.losses, history).savefig(folder / FIGURES / "curves.png", dpi=80)
+        # A trial's folder is not kept.
+        if self.share == 1:
+            (folder / FIGURES).mkdir()
+            training_curves(outcome.losses, history).savefig(folder / FIGURES / "curves.png", dpi=80)
         trial_ends = history.groupby(["learning_rate", "epochs"])["step"].transform("max")
         chosen = history.assign(steps=trial_ends)[history["chosen"]].to_dict("records")[0]
         facts = {

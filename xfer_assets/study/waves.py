@@ -5,9 +5,10 @@ number of threads changes the rounding. It is therefore chosen from the jobs' si
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
 
 from xfer_assets.steps.step import Step
 from xfer_assets.store import read_json, write_json
@@ -21,7 +22,8 @@ MIN_OPERATIONS = 2e12
 FIXED_OPERATIONS = 4e11
 
 
-class Job(NamedTuple):
+@dataclass(frozen=True)
+class Job:
     step: Step
     operations: float
     workspace: Path
@@ -30,9 +32,9 @@ class Job(NamedTuple):
     def _note(self) -> Path:
         return self.workspace / "wave.json"
 
-    @property
+    @cached_property
     def lanes(self) -> int | None:
-        """Of the wave in which it began, if it was interrupted."""
+        """Of the wave in which it began, if an earlier run was interrupted."""
         return (read_json(self._note) or {}).get("lanes")
 
     def begin(self, lanes: int) -> None:
