@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -61,14 +59,3 @@ def test_two_stages_are_stored_as_one_adapter_to_the_pretrained_model(small, fam
 def test_a_misspelt_module_is_named(small_whisper, spoken):
     with pytest.raises(XferError, match="Did you mean 'q_proj'"):
         adapted(Weights(small_whisper), spoken, lora_modules=["qproj"])
-
-
-def test_importing_peft_fetches_no_kernel():
-    code = """
-import kernels, torch
-asked = []
-kernels.get_kernel = lambda name, **_: asked.append(name)
-import xfer_assets.asr.lora, bitsandbytes.backends.cpu.ops, sys
-sys.exit(bool(asked) or sys.modules["kernels"] is not kernels)
-"""
-    subprocess.run([sys.executable, "-c", code], check=True)

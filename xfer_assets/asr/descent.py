@@ -30,7 +30,7 @@ def _optimizer(
     ]
     options: dict[str, Any] = {"lr": learning_rate, "weight_decay": settings.weight_decay}
     if settings.optimizer == "adamw_8bit":
-        from xfer_assets.asr.eight_bit import AdamW8bit
+        from bitsandbytes.optim import AdamW8bit
 
         return AdamW8bit(groups, **options)
     # The gradients of several passes must be summed in fp32.

@@ -5,10 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-
-import xfer_assets.asr.eight_bit  # noqa: F401
-
-# isort: split
 from peft import LoraConfig, PeftModel, get_peft_model_state_dict, inject_adapter_in_model
 from peft.tuners.lora import LoraLayer
 from peft.utils import SAFETENSORS_WEIGHTS_NAME
