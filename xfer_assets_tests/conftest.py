@@ -22,6 +22,13 @@ gc.set_threshold(50_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
+# One of these that began last would leave the other process idle.
+LONGEST_FIRST = ("demo_learns", "dagster_operates", "papers_run", "celery_workers", "study_survives", "study_delivers")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [*(name in item.path.name for name in LONGEST_FIRST), True].index(True))
+
 
 @pytest.fixture(scope="session")
 def test_data():

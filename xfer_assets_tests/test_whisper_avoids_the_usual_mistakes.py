@@ -19,6 +19,7 @@ from xfer_assets.asr.recogniser import Clip
 from xfer_assets.asr.whisper import Whisper, window_seconds
 from xfer_assets.asr.whisper_languages import CODES_OF_TOKEN, token_for
 from xfer_assets.asr.whisper_packing import convolve
+from xfer_assets.asr.whisper_tokens import characters_in_token
 from xfer_assets.corpus import audio
 from xfer_assets.demo.espeak import Espeak
 from xfer_assets.errors import XferError
@@ -160,7 +161,9 @@ def test_labels_are_the_tokenizer_own_and_dropout_only_spells_them_differently(s
 def test_the_bound_counts_characters_so_that_it_is_fair_to_every_script(small_whisper):
     model = Whisper(small_whisper, "sw", "compact")
     for text in ("ሰላም ዓለም", "মই কওঁ", "habari"):
-        assert sum(model.characters_in_token[token] for token in model.labels(text)) == len(text) + 1
+        assert (
+            sum(characters_in_token(model.tokenizer, model.end)[token] for token in model.labels(text)) == len(text) + 1
+        )
 
 
 def test_a_control_token_in_a_transcript_is_text(small_whisper):

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import WhisperForConditionalGeneration, WhisperProcessor
-from transformers.convert_slow_tokenizer import bytes_to_unicode
+from transformers import WhisperForConditionalGeneration
 
 from xfer_assets.asr import bpe
 from xfer_assets.asr.architecture import FRAMES_PER_SECOND
@@ -30,9 +29,9 @@ from xfer_assets.asr.whisper_packing import (
 )
 from xfer_assets.asr.whisper_search import greedy_search
 from xfer_assets.asr.whisper_silence import summarise_silence, two_syllables
+from xfer_assets.asr.whisper_tokens import characters_in_token, processor_in, text_tokens
 from xfer_assets.corpus import audio
 from xfer_assets.corpus.text import tidy
-from xfer_assets.digests import file_digest
 from xfer_assets.errors import XferError, suggest
 from xfer_assets.study.settings import WHISPER_SECONDS, WINDOW_MARGINS, Window
 
@@ -54,25 +53,13 @@ def window_seconds(duration: float, window: Window) -> int:
     return min(math.ceil(duration + WINDOW_MARGINS[window]), WHISPER_SECONDS)
 
 
-_processors: dict[tuple[str, ...], WhisperProcessor] = {}
-
-
-def _processor_in(folder: Path) -> WhisperProcessor:
-    """Reading the tokenizer takes longer than loading a small model, and a study's models all have the same one."""
-    files = [path for path in sorted(folder.iterdir()) if path.suffix in (".json", ".txt")]
-    content = tuple(file_digest(path) for path in files if path.stem not in ("config", "generation_config"))
-    if content not in _processors:
-        _processors[content] = WhisperProcessor.from_pretrained(folder)
-    return _processors[content]
-
-
 class Whisper(Recogniser):
     def __init__(
         self, folder: Path, language_token: str, window: Window, bpe_dropout: float = 0, scratch: bool = False
     ) -> None:
         module, _ = load_pretrained(WhisperForConditionalGeneration, folder, attn_implementation=PACKED_ATTENTION)
         self.module = with_random_weights(module) if scratch else module
-        self.processor = _processor_in(folder)
+        self.processor = processor_in(folder)
         self.tokenizer, self._front = self.processor.tokenizer, FrozenFront()
         self.language_token, self.window, self.bpe_dropout = language_token, window, bpe_dropout
         self._kept_silence: Silence = ()
@@ -91,15 +78,12 @@ class Whisper(Recogniser):
         self.module.model.encoder.embed_positions.requires_grad_(False)
         convert_once_after_norms(self.module.model)
 
-    @cached_property
-    def _vocabulary(self) -> dict[str, int]:
-        return self.tokenizer.backend_tokenizer.get_vocab(with_added_tokens=False)
-
     def labels(self, text: str, dropout: float = 0) -> list[int]:
         """What the model learns to write after the prefix. Whisper was taught to begin with a space."""
         # Not the tokenizer's `encode`, which would take "<|1.00|>" in a transcript for a timestamp.
         words = self.tokenizer.backend_tokenizer.pre_tokenizer.pre_tokenize_str(f" {text}")
-        tokens = [*(token for word, _ in words for token in bpe.merge(word, self._vocabulary, dropout)), self.end]
+        vocabulary = text_tokens(self.tokenizer)
+        tokens = [*(token for word, _ in words for token in bpe.merge(word, vocabulary, dropout)), self.end]
         return self.labels(text) if dropout and not self._fits(tokens) else tokens
 
     def _fits(self, labels: list[int]) -> bool:
@@ -172,13 +156,6 @@ class Whisper(Recogniser):
         targets = torch.tensor([token for tokens in labels for token in tokens], device=logits.device)
         return Loss(cross_entropy(logits, targets), len(targets))
 
-    @cached_property
-    def characters_in_token(self) -> list[int]:
-        """A character is counted at its first UTF-8 byte."""
-        continuations = {ord(symbol): None for byte, symbol in bytes_to_unicode().items() if byte >> 6 == 0b10}
-        pieces = self.tokenizer.convert_ids_to_tokens(list(range(self.end)))
-        return [*(len(piece.translate(continuations)) for piece in pieces), 0]
-
     def decode(self, clips: Sequence[Clip]) -> Iterator[tuple[int, Hypothesis]]:
         # Only control tokens and timestamps follow end-of-text. No text token is ever suppressed.
         projection = FixedLinear(self.module.proj_out.weight[: self.end + 1])
@@ -197,7 +174,7 @@ class Whisper(Recogniser):
                 encoded,
                 silence[-1],
                 self.prefix,
-                self.characters_in_token,
+                characters_in_token(self.tokenizer, self.end),
                 budgets,
             )
             for index, (tokens, cut_off) in zip(indices, found, strict=True):

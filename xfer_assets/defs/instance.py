@@ -77,6 +77,8 @@ def open_instance(store: Store) -> "dg.DagsterInstance":
 
     # Copying the terminal's output would start four processes for each partition.
     no_copies = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
-    return dg.DagsterInstance.from_ref(
-        InstanceRef.from_dir(str(instance_folder(store)), overrides={"compute_logs": no_copies})
-    )
+    ref = InstanceRef.from_dir(str(instance_folder(store)), overrides={"compute_logs": no_copies})
+    if ref.storage_data and ref.storage_data.class_name == "DagsterSqliteStorage":
+        ours = ref.storage_data._replace(module_name="xfer_assets.defs.sqlite_storage", class_name="SqliteStorage")
+        ref = ref._replace(storage_data=ours)
+    return dg.DagsterInstance.from_ref(ref)

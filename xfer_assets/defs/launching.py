@@ -47,6 +47,10 @@ class Launcher:
     def _instance(self) -> "dg.DagsterInstance":
         return open_instance(self.store)
 
+    def close(self) -> None:
+        if instance := vars(self).get("_instance"):
+            instance.dispose()
+
     def fail_dead_runs(self) -> set[str | None]:
         """Their partitions' labels. A killed run may have stored its artifact, and not yet have told Dagster."""
         dead = fail_dead_runs(self._instance, self.store) if any(ended_processes(self.store)) else []

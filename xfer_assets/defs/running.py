@@ -41,6 +41,7 @@ class _Run:
         self._freshness, self._launcher = Freshness(plan.study.name, store), Launcher(plan, store)
         self._estimator = Estimator(self._freshness.artifacts, store)
         self.outcome, self.cleanup = Outcome(self._freshness.artifacts), ExitStack()
+        self.cleanup.callback(self._launcher.close)
 
     @cached_property
     def _cut_short(self) -> set[str | None]:

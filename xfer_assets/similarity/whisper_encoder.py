@@ -24,7 +24,7 @@ CLOSING_FRAMES = 4
 class _Listening(WhisperAttention):
     """Cross-attention for a few tokens. Its key and value weights are applied to those, and not to 1,500 frames."""
 
-    def forward(self, hidden: torch.Tensor, key_value_states: Any, **_: Any) -> Any:  # type: ignore[override]
+    def forward(self, hidden: torch.Tensor, key_value_states: Any, **_: Any) -> Any:
         by_head, (frames,) = (self.num_heads, self.head_dim), key_value_states
         queries = (self.q_proj(hidden[0]) * self.scaling).unflatten(1, by_head)
         probes = torch.einsum("thd,hdw->thw", queries, self.k_proj.weight.unflatten(0, by_head))
