@@ -1,6 +1,7 @@
 """Time all-layer embeddings and their mean cosines, beside a transformers loop over clips with pairwise cosines.
 
-Both load their model, and run it in bf16. xfer also stores the features and, with Whisper, identifies the language.
+Both load their model, and run it at the precision that is fastest here. xfer also stores the features and,
+with Whisper, identifies the language.
 """
 
 import tempfile
@@ -12,7 +13,17 @@ import numpy as np
 import pandas as pd
 import torch
 import transformers as hf
-from measuring import alone_option, corpora_argument, in_turn, rounds_option, sample_clips, share_of_rate, show, timed
+from measuring import (
+    alone_option,
+    corpora_argument,
+    fastest_precision,
+    in_turn,
+    rounds_option,
+    sample_clips,
+    share_of_rate,
+    show,
+    timed,
+)
 from sklearn.metrics.pairwise import cosine_similarity
 
 from xfer_assets.asr.checkpoints import fetch_model
@@ -41,20 +52,22 @@ def ours(folder: Path, languages: list[Sequence[Clip]]) -> dict:
     every = [clip for clips in languages for clip in clips]
     return result | {
         "100 × cosine": 100 * score,
-        "% of rate": share_of_rate(folder, every, 30, 0, "bf16", result["seconds"]),
+        "% of rate": share_of_rate(folder, every, 30, 0, "auto", result["seconds"]),
     }
 
 
 def stock(folder: Path, languages: list[Sequence[Clip]], attention: str) -> dict:
+    dtype = torch.bfloat16 if fastest_precision() == "bf16" else torch.float32
+
     def measure() -> float:
-        model = hf.AutoModel.from_pretrained(folder, attn_implementation=attention, dtype=torch.bfloat16)
+        model = hf.AutoModel.from_pretrained(folder, attn_implementation=attention, dtype=dtype)
         encoder = model.encoder if model.config.model_type == "whisper" else model
         extractor = hf.AutoFeatureExtractor.from_pretrained(folder)
 
         @torch.no_grad()
         def embed(clip: Clip) -> np.ndarray:
             inputs = extractor(audio.load(clip.audio), sampling_rate=audio.SAMPLE_RATE, return_tensors="pt")
-            layers = encoder(inputs[encoder.main_input_name].bfloat16(), output_hidden_states=True).hidden_states
+            layers = encoder(inputs[encoder.main_input_name].to(dtype), output_hidden_states=True).hidden_states
             return np.stack([states[0, : round(50 * clip.duration)].float().mean(0) for states in layers])
 
         vectors = [np.stack(list(map(embed, clips)), axis=1) for clips in languages]

@@ -32,11 +32,23 @@ rounds_option = click.option(
 alone_option = click.option("--alone", is_flag=True, help="Run only xfer, as for its memory on a larger input.")
 
 
+def fastest_precision() -> str:
+    """A peer in emulated bf16 would be far slower than it need be."""
+    from accelerate.state import PartialState
+
+    from xfer_assets.asr.hardware import bf16_is_fast
+
+    return "bf16" if bf16_is_fast(PartialState().device) else "fp32"
+
+
 def sample_clips(corpus: Path, count: int) -> list[Clip]:
     """A seeded sample. Their 16 kHz copies are kept under XFER_HOME."""
     (store := Store()).create()
     utterances, _ = apply_filters(ingest(list_content(read_corpus(corpus)), store.audio)[0], Filters())
     return clips_of(utterances.sample(min(count, len(utterances)), random_state=0), store)
+
+
+precision_option = click.option("--precision", type=click.Choice(["bf16", "fp32"]), default=fastest_precision)
 
 
 def timed(work: Callable[[], object]) -> tuple[object, dict]:

@@ -16,7 +16,7 @@ from pathlib import Path
 import click
 import psutil
 import yaml
-from measuring import alone_option, corpora_argument, show
+from measuring import alone_option, corpora_argument, fastest_precision, show
 
 from xfer_assets.asr.checkpoints import fetch_model
 from xfer_assets.steps.data import clips_of
@@ -65,7 +65,7 @@ def stock(study: dict, folder: Path, precision: str) -> dict:
 @click.command(help=__doc__)
 @corpora_argument
 @click.option("--epochs", default=3)
-@click.option("--precision", "precisions", multiple=True, default=["bf16", "fp32"], help="The script's.")
+@click.option("--precision", "precisions", multiple=True, help="The script's. By default xfer's, and fp32.")
 @alone_option
 def main(corpora: tuple[Path, ...], epochs: int, precisions: tuple[str, ...], alone: bool) -> None:
     names, training = [corpus.name for corpus in corpora], {"epochs": epochs, "batch_size": 4, "learning_rate": 2e-4}
@@ -74,11 +74,12 @@ def main(corpora: tuple[Path, ...], epochs: int, precisions: tuple[str, ...], al
         "name": "speed",
         "target": names[0],
         "languages": {corpus.name: {"corpus": str(corpus.resolve())} for corpus in corpora},
-        "experiments": [experiment | {"training": training | {"precision": "bf16"}}],
+        "experiments": [experiment | {"training": training}],
     }
     with tempfile.TemporaryDirectory() as folder:
         results = {"xfer": ours(study, Path(folder))}
         if not alone:
+            precisions = precisions or tuple(sorted({fastest_precision(), "fp32"}))
             results |= {f"stock {precision}": stock(study, Path(folder), precision) for precision in precisions}
             results["xfer again"] = ours(study, Path(folder))
         show(" after ".join(names), results)

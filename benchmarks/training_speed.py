@@ -9,7 +9,17 @@ from pathlib import Path
 
 import click
 import stock_recipe
-from measuring import alone_option, corpora_argument, in_turn, rounds_option, sample_clips, share_of_rate, show, timed
+from measuring import (
+    alone_option,
+    corpora_argument,
+    in_turn,
+    precision_option,
+    rounds_option,
+    sample_clips,
+    share_of_rate,
+    show,
+    timed,
+)
 
 from xfer_assets.asr.architecture import read_architecture
 from xfer_assets.asr.checkpoints import fetch_model
@@ -48,7 +58,7 @@ def stock(folder: Path, *job: object) -> dict:
 @click.option("--clips", "count", default=40, help="From each corpus.")
 @click.option("--epochs", default=2)
 @click.option("--batch-size", default=8)
-@click.option("--precision", type=click.Choice(["bf16", "fp32"]), default="bf16")
+@precision_option
 @rounds_option
 @alone_option
 def main(
