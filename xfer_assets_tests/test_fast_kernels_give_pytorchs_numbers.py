@@ -1,3 +1,4 @@
+import math
 from contextlib import nullcontext
 
 import pytest
@@ -10,6 +11,14 @@ from torch.nn.utils import clip_grad_norm_, parameters_to_vector
 from xfer_assets.asr.kernels import cross_entropy, dropout, inference
 from xfer_assets.asr.mixed_adamw import MixedAdamW
 from xfer_assets.asr.packing import _attend_within_clip
+
+
+@pytest.fixture(scope="module", params=[math.inf, 8], ids=["avx512", "avx2"])
+def either_processor(request):
+    """Each has its own choice of library, and both run anywhere."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("xfer_assets.asr.kernels._MAX_FP32_ROWS", request.param)
+        yield
 
 
 @given(st.integers(1, 40), st.integers(2, 300), st.sampled_from([1, 100]))
@@ -26,6 +35,7 @@ def test_cross_entropy_and_its_gradient(rows, tokens, scale):
     ("frames", "causal", "biased"),
     [(7, True, False), *((frames, False, biased) for frames in (7, 320, 720) for biased in (False, True))],
 )
+@pytest.mark.usefixtures("either_processor")
 def test_attention(frames, causal, biased, dtype):
     torch.manual_seed(0)
     query, key, value = torch.randn(3, frames, 2, 16, dtype=dtype).transpose(1, 2)
@@ -37,6 +47,7 @@ def test_attention(frames, causal, biased, dtype):
     torch.testing.assert_close(found, expected, rtol=0, atol=1e-5 if dtype == torch.float32 else 0.02)
 
 
+@pytest.mark.usefixtures("either_processor")
 @given(st.integers(1, 10), st.integers(1, 5), st.integers(0, 2), st.integers(60, 90), st.sampled_from([1, 2]))
 def test_convolutions_and_their_norm_in_inference(size, stride, padding, samples, groups):
     torch.manual_seed(samples)
@@ -50,13 +61,15 @@ def test_convolutions_and_their_norm_in_inference(size, stride, padding, samples
         torch.testing.assert_close(model(wave), expected)
 
 
+@pytest.mark.usefixtures("either_processor")
 def test_inference_follows_the_weights_each_time_and_leaves_the_model_trainable():
     torch.manual_seed(0)
     layer, states = torch.nn.Linear(24, 40), torch.randn(2, 24, 5).mT
     for _ in range(2):
         expected = layer(states)
         with inference(layer, torch.device("cpu")):
-            torch.testing.assert_close(layer(states), expected.detach())
+            for rows in 1, 2, 1:
+                torch.testing.assert_close(layer(states[:rows]), expected.detach()[:rows])
         layer.weight.data += 1
     assert expected.requires_grad
 

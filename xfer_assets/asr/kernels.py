@@ -1,8 +1,8 @@
 """The same arithmetic as PyTorch's, in the forms that a CPU runs faster."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ Forward = Callable[[torch.Tensor], torch.Tensor]
 # oneDNN lays weights out for about this many rows, and serves any other number as well.
 _USUAL_ROWS = 64
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
+# Without AVX-512, MKL is a sixth faster in fp32, except for the few rows of a decoding step.
+_MAX_FP32_ROWS = math.inf if torch.cpu.get_capabilities().get("avx512_f") else _USUAL_ROWS
 _HAS_BF16 = _HAS_ONEDNN and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 _MIN_ONEDNN_SOFTMAX = 2**18
 # Each group of a convolution takes a product of its own.
@@ -27,12 +29,15 @@ def working_type(tensor: torch.Tensor) -> torch.dtype:
 
 
 def can_use_onednn(tensor: torch.Tensor) -> bool:
-    has_type = _HAS_BF16 if working_type(tensor) == torch.bfloat16 else _HAS_ONEDNN
-    return has_type and tensor.is_cpu and not torch.is_grad_enabled()
+    if not tensor.is_cpu or torch.is_grad_enabled():
+        return False
+    if working_type(tensor) == torch.bfloat16:
+        return _HAS_BF16
+    return _HAS_ONEDNN and tensor.shape[:-1].numel() <= _MAX_FP32_ROWS
 
 
 def onednn_linear(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
-    """In fp32 PyTorch would use MKL, which on AMD processors reaches a third of this rate.
+    """In fp32 PyTorch would use MKL, which on AMD's AVX-512 reaches a third of this rate.
 
     In bf16 it would first fill the output with the bias, which costs a tenth more.
     """
@@ -67,16 +72,18 @@ class FixedLinear:
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None = None) -> None:
         self._weight, self._bias = weight, bias
+        self._forms = dict[bool, tuple[torch.Tensor, torch.Tensor | None]]()
 
-    @cached_property
-    def _converted(self) -> tuple[torch.Tensor, torch.Tensor | None]:
+    def _converted(self, for_onednn: bool) -> tuple[torch.Tensor, torch.Tensor | None]:
         weight = self._weight.detach().to(working_type(self._weight))
         bias = None if self._bias is None else self._bias.detach().to(weight.dtype)
-        return torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS) if can_use_onednn(weight) else weight, bias
+        return torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS) if for_onednn else weight, bias
 
     def __call__(self, states: torch.Tensor) -> torch.Tensor:
-        weight, bias = self._converted
-        return (onednn_linear if weight.is_mkldnn else functional.linear)(states.to(weight.dtype), weight, bias)
+        if (for_onednn := can_use_onednn(states)) not in self._forms:
+            self._forms[for_onednn] = self._converted(for_onednn)
+        weight, bias = self._forms[for_onednn]
+        return (onednn_linear if for_onednn else functional.linear)(states.to(weight.dtype), weight, bias)
 
 
 def windows_of(frames: torch.Tensor, layer: Any) -> torch.Tensor:
