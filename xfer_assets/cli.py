@@ -3,6 +3,7 @@
 import atexit
 import gc
 import json
+import sqlite3
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,7 +27,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (XferError, OSError) as error:
+        except (XferError, OSError, sqlite3.OperationalError) as error:
             raise click.ClickException(str(error)) from error
 
 

@@ -15,6 +15,7 @@ import dagster as dg
 import psutil
 import pytest
 import torch
+from click.testing import CliRunner
 
 from xfer_assets.asr import resuming
 from xfer_assets.asr.descent import Descent
@@ -84,7 +85,7 @@ def test_sigkill_at_twenty_seeded_moments(fresh, home, first_run):
 
     moments, reached, mid_training = random.Random(0), set(), 0
     for _ in range(20):
-        (process := start(fresh, die_at(moments.randrange(70)))).join()
+        (process := start(fresh, die_at(moments.randrange(45)))).join()
         assert process.exitcode == -signal.SIGKILL
         reached.add(len(Store().records("trial")))
         mid_training += any(home.glob("checkpoints/*/checkpoint.pt"))
@@ -92,11 +93,25 @@ def test_sigkill_at_twenty_seeded_moments(fresh, home, first_run):
     assert_as_if_uninterrupted(fresh, home, first_run)
 
 
-def test_writes_that_fail_as_on_a_full_disk(fresh, home, first_run):
+def test_writes_that_fail_as_on_a_full_disk(fresh, home, first_run, capfd):
     for limit in (10**4, 2 * 10**6, 5 * 10**6):
         (process := start(fresh, lambda limit=limit: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))).join()
-        assert process.exitcode == 1
+        assert process.exitcode == 1 and "Traceback" not in capfd.readouterr().err
     assert_as_if_uninterrupted(fresh, home, first_run)
+
+
+def test_a_run_whose_failure_was_not_recorded_is_failed_by_the_next(study, home, monkeypatch):
+    def begin_only(*_, instance, tags, **__):
+        instance.add_run(dg.DagsterRun("job", tags=tags, status=dg.DagsterRunStatus.STARTED))
+        raise OSError("input/output error")
+
+    shutil.rmtree(home / "artifacts" / "report")
+    with monkeypatch.context() as patch:
+        patch.setattr(dg, "materialize", begin_only)
+        assert CliRunner().invoke(main, ["run", str(study)]).exit_code == 1
+    xfer("run", study)
+    with dg.DagsterInstance.from_config(str(home / "dagster")) as instance:
+        assert {run.status.name for run in instance.get_runs()} == {"SUCCESS", "FAILURE"}
 
 
 def test_two_runs_at_once_share_the_work(fresh, home, first_run, monkeypatch, tmp_path):

@@ -141,14 +141,16 @@ def test_only_new_clips_are_encoded_and_company_does_not_change_them(small_whisp
 
 
 @pytest.mark.parametrize("family", ["whisper", "wav2vec2", "ecapa"])
-def test_clips_encoded_side_by_side_get_the_features_that_they_get_in_turn(family, small, tmp_path):
+def test_clips_encoded_side_by_side_get_the_features_that_they_get_in_turn(family, small, tmp_path, monkeypatch):
     clips = [Clip(tmp_path / f"{at}.wav", 1 + at / 4, "") for at in range(8)]
     for clip in clips:
         write_noise(clip.audio, clip.duration)
     model = small.get(family) or make_ecapa(tmp_path / "ecapa")
     in_turn, at_once = (ClipFeatures(model, tmp_path / name) for name in ("in turn", "at once"))
     in_turn.ensure(clips, 0)
-    with in_lane(Lane(0, 1, threads=3)):
+    # The model is still loaded on one thread, since wav2vec 2.0's weight norm is rounded otherwise on three.
+    monkeypatch.setattr("xfer_assets.asr.lanes.cores_to_share", lambda: 3)
+    with in_lane(Lane(0, 1, threads=1)):
         at_once.ensure(clips, 0)
         assert torch.get_num_threads() == 3
     np.testing.assert_equal(list(map(at_once.vectors, clips)), list(map(in_turn.vectors, clips)))

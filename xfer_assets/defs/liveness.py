@@ -33,11 +33,12 @@ def process_name(store: Store) -> str:
     return Path(_own_lock(store.locks / "processes", os.getpid()).lock_file).stem
 
 
-def sign_off(store: Store) -> None:
-    """For a process that has finished all its runs."""
+def sign_off(store: Store, all_succeeded: bool) -> None:
+    """What failed a run may also have kept Dagster from recording that. The file then stays, as a killed process's."""
     lock = _own_lock(store.locks / "processes", os.getpid())
     lock.release()
-    Path(lock.lock_file).unlink(missing_ok=True)
+    if all_succeeded:
+        Path(lock.lock_file).unlink(missing_ok=True)
     _own_lock.cache_clear()
 
 

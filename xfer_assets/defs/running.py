@@ -121,5 +121,5 @@ def bring_up_to_date(
             # The report's phase is the training itself, and adds no data to check.
             if plan.report in steps and plan.report not in phase:
                 require_feasible(plan, run.outcome.artifacts)
-    sign_off(store)
+    sign_off(store, not run.outcome.failures)
     return run.outcome

@@ -49,7 +49,7 @@ def _help(label: str, lane: Lane) -> Attempt:
     # Two processes cannot draw their bars on one terminal.
     with in_lane(lane), redirect_stderr(StringIO()):
         attempt = _helpers_launcher.attempt(step)
-    sign_off(_helpers_launcher.store)
+    sign_off(_helpers_launcher.store, not attempt.failure)
     return attempt
 
 
