@@ -34,11 +34,9 @@ alone_option = click.option("--alone", is_flag=True, help="Run only xfer, as for
 
 def fastest_precision() -> str:
     """A peer in emulated bf16 would be far slower than it need be."""
-    from accelerate.state import PartialState
+    from xfer_assets.asr.hardware import resolve_precision
 
-    from xfer_assets.asr.hardware import bf16_is_fast
-
-    return "bf16" if bf16_is_fast(PartialState().device) else "fp32"
+    return resolve_precision()
 
 
 def sample_clips(corpus: Path, count: int) -> list[Clip]:

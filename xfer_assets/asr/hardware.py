@@ -21,6 +21,12 @@ def bf16_is_fast(device: torch.device) -> bool:
     return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
+def resolve_precision(precision: Precision = "auto") -> Precision:
+    if precision != "auto":
+        return precision
+    return "bf16" if bf16_is_fast(PartialState().device) else "fp32"
+
+
 def _tune_memory_for_changing_shapes() -> None:
     # oneDNN compiles a kernel for each shape. These hold the shapes that recur; more would only fragment the heap.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "512")
@@ -35,8 +41,7 @@ def _tune_memory_for_changing_shapes() -> None:
 
 def accelerator_for(precision: Precision = "auto") -> Accelerator:
     _tune_memory_for_changing_shapes()
-    if precision == "auto":
-        precision = "bf16" if bf16_is_fast(PartialState().device) else "fp32"
+    precision = resolve_precision(precision)
     if torch.cuda.is_available():
         tensor_cores = "ieee" if precision == "fp32" else "tf32"
         torch.backends.cuda.matmul.fp32_precision = torch.backends.cudnn.fp32_precision = tensor_cores

@@ -21,7 +21,8 @@ TOKENS_PER_SECOND = 7
 # For each second of speech, in wav2vec 2.0's convolutions.
 CONVOLUTION_OPERATIONS = 5e9
 # Shares of the machine's matrix-product rate that training and decoding reach on a CPU.
-TRAINING_EFFICIENCY, DECODING_EFFICIENCY = 0.38, 0.4
+# Slower products are more of a step, so fp32 comes nearer to its rate.
+BF16_TRAINING_EFFICIENCY, FP32_TRAINING_EFFICIENCY, DECODING_EFFICIENCY = 0.38, 0.6, 0.4
 UNKNOWN_CORPUS_HOURS = 100
 BYTES_PER_WEIGHT = 4
 # The latest weights, Adam's two moments and the best weights.
@@ -149,7 +150,7 @@ def estimate(unstored: Sequence[Step], inputs: Inputs, store: Store) -> Estimate
     steps = {step.identity if isinstance(step, TrainingStep) else step: step for step in costly}.values()
     if not steps:
         return Estimate(0, 0, [])
-    from xfer_assets.asr.hardware import operations_per_second
+    from xfer_assets.asr.hardware import operations_per_second, resolve_precision
 
     rate, size_of, estimator = cache(operations_per_second), cache(architecture_of), Estimator(inputs, store)
     seconds, sizes, unknown = 0.0, [0.0], set[str]()
@@ -159,7 +160,9 @@ def estimate(unstored: Sequence[Step], inputs: Inputs, store: Store) -> Estimate
             unknown.add(name)
         elif isinstance(step, TrainingStep):
             operations, size = estimator.training(step, model)
-            seconds += operations / (TRAINING_EFFICIENCY * rate(step.training.precision, True))
+            precision = resolve_precision(step.training.precision)
+            efficiency = BF16_TRAINING_EFFICIENCY if precision == "bf16" else FP32_TRAINING_EFFICIENCY
+            seconds += operations / (efficiency * rate(precision, True))
             sizes.append(size * (step.share == 1))
         else:
             seconds += estimator.decoding(step, model) / (DECODING_EFFICIENCY * rate("fp32", False))
