@@ -1,17 +1,20 @@
 """What the benchmarks share: sample clips, a process for each contender, and the table of ratios."""
 
+import math
 import multiprocessing
 import os
 import resource
 import sys
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
+from contextlib import suppress
 from operator import itemgetter
 from pathlib import Path
 
 import click
 import pandas as pd
+import psutil
 
 from xfer_assets.asr.architecture import read_architecture
 from xfer_assets.asr.recogniser import Clip
@@ -64,6 +67,18 @@ def apart(contender: Callable[..., dict], *arguments: object) -> dict:
     multiprocessing.set_forkserver_preload(["__main__", *PRELOADED])
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(_with_memory, contender, *arguments).result()
+
+
+def run_command(command: list, **options: object) -> dict:
+    """Its seconds, and the peak that its processes hold together. `ru_maxrss` would start from this one's."""
+    began, peak, process = time.perf_counter(), 0, psutil.Popen(command, **options)
+    with ThreadPoolExecutor(1) as pool:
+        ended = pool.submit(process.wait)
+        while not wait([ended], timeout=0.25).done:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+    assert not ended.result()
+    return {"seconds": time.perf_counter() - began, "peak_gb": peak / 1e9 or math.nan}
 
 
 def in_turn(contenders: dict[str, tuple], rounds: int) -> dict[str, dict]:

@@ -8,7 +8,6 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,6 +16,7 @@ import numpy as np
 import pandas as pd
 import soundfile
 import yaml
+from measuring import run_command
 
 from xfer_assets.asr.recogniser import Hypothesis
 from xfer_assets.steps.evaluation import EvaluationsStep, TranscriptsStep
@@ -59,13 +59,8 @@ def make_scores(study: Path, store: Store) -> Plan:
 
 
 def command(home: Path, *arguments: object) -> dict:
-    began, environment = time.perf_counter(), os.environ | {"XFER_HOME": str(home)}
-    process = subprocess.Popen(
-        [Path(sys.executable).with_name("xfer"), *arguments], env=environment, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert not status
-    return {"seconds": time.perf_counter() - began, "peak_gb": usage.ru_maxrss * 1024 / 1e9}
+    xfer, environment = Path(sys.executable).with_name("xfer"), os.environ | {"XFER_HOME": str(home)}
+    return run_command([xfer, *arguments], env=environment, stdout=subprocess.DEVNULL)
 
 
 @click.command(help=__doc__)

@@ -9,14 +9,11 @@ import os
 import shutil
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import click
-import psutil
 import yaml
-from measuring import alone_option, corpora_argument, fastest_precision, show
+from measuring import alone_option, corpora_argument, fastest_precision, run_command, show
 
 from xfer_assets.asr.checkpoints import fetch_model
 from xfer_assets.steps.data import clips_of
@@ -26,23 +23,12 @@ from xfer_assets.store import Store
 MODEL = "openai/whisper-tiny"
 
 
-def run(command: list, **options: object) -> dict:
-    """Its seconds, and the peak of the memory that all its processes hold together."""
-    began, peak, process = time.perf_counter(), 0, psutil.Popen(command, **options)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-        time.sleep(0.25)
-    assert not process.returncode
-    return {"seconds": time.perf_counter() - began, "peak_gb": peak / 1e9}
-
-
 def ours(study: dict, folder: Path) -> dict:
     shutil.rmtree(folder / "home", ignore_errors=True)
     (path := folder / "study.yaml").write_text(yaml.safe_dump(study))
     command = [Path(sys.executable).with_name("xfer"), "run", path, "--json"]
     with (folder / "answer.json").open("w+") as answer:
-        result = run(command, stdout=answer, env=os.environ | {"XFER_HOME": str(folder / "home")})
+        result = run_command(command, stdout=answer, env=os.environ | {"XFER_HOME": str(folder / "home")})
         answer.seek(0)
         return result | {f"CER, {row['source'] or 'baseline'}": row["cer"] for row in json.load(answer)["results"]}
 
@@ -58,7 +44,7 @@ def stock(study: dict, folder: Path, precision: str) -> dict:
     (path := folder / "job.json").write_text(json.dumps(job, default=str))
     script = "import pathlib, sys, stock_recipe; stock_recipe.run_study(pathlib.Path(sys.argv[1]))"
     command = [sys.executable, "-c", script, path]
-    result = run(command, cwd=Path(__file__).parent, stdout=sys.stderr)
+    result = run_command(command, cwd=Path(__file__).parent, stdout=sys.stderr)
     return result | {f"CER, {source}": cer for source, cer in json.loads(path.read_text()).items()}
 
 
