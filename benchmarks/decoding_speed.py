@@ -1,10 +1,11 @@
-"""Time xfer's decoding beside batched transformers and, for Whisper, batched faster-whisper.
+"""Time xfer's decoding beside batched transformers and, for Whisper, batched faster-whisper if it is installed.
 
 MODEL is a folder that xfer tuned, or a CTC model. All are greedy and in fp32. Loading is not timed, and features are.
 """
 
 import tempfile
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import stock_recipe
 import transformers as hf
 from measuring import (
     CORES,
+    DEVICE,
     alone_option,
     corpora_argument,
     in_turn,
@@ -41,13 +43,14 @@ def _scored(decode: Callable[[], list[str]], clips: Sequence[Clip]) -> dict:
 
 def ours(folder: Path, clips: Sequence[Clip]) -> dict:
     accelerator, recogniser = accelerator_for("fp32"), load_recogniser(Weights(folder), "sw", "compact")
+    recogniser.module.to(accelerator.device)
     result = _scored(lambda: [each.text for each in transcribe(recogniser, clips, accelerator)], clips)
     return result | {"% of rate": share_of_rate(folder, clips, "compact", 0, "fp32", result["seconds"])}
 
 
 def transformers(folder: Path, clips: Sequence[Clip]) -> dict:
     kind = hf.AutoModelForSpeechSeq2Seq if read_architecture(folder).is_whisper else hf.AutoModelForCTC
-    model, processor = kind.from_pretrained(folder).to(stock_recipe.DEVICE), hf.AutoProcessor.from_pretrained(folder)
+    model, processor = kind.from_pretrained(folder).to(DEVICE), hf.AutoProcessor.from_pretrained(folder)
     return _scored(lambda: stock_recipe.decode(model, processor, clips), clips)
 
 
@@ -90,7 +93,7 @@ def main(model: str, corpora: tuple[Path, ...], count: int, rounds: int, alone: 
     for corpus in corpora:
         job = folder, sample_clips(corpus, count)
         contenders = {"xfer": (ours, *job)} | ({} if alone else {"transformers": (transformers, *job)})
-        if read_architecture(folder).is_whisper and not alone:
+        if read_architecture(folder).is_whisper and not alone and find_spec("faster_whisper"):
             contenders |= {f"faster-whisper {kind}": (faster_whisper, *job, kind) for kind in ("float32", "int8")}
         show(f"{len(job[1])} clips of {corpus.name}", in_turn(contenders, rounds))
 

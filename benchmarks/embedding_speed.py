@@ -14,6 +14,7 @@ import pandas as pd
 import torch
 import transformers as hf
 from measuring import (
+    DEVICE,
     alone_option,
     corpora_argument,
     fastest_precision,
@@ -61,14 +62,17 @@ def stock(folder: Path, languages: list[Sequence[Clip]], attention: str) -> dict
 
     def measure() -> float:
         model = hf.AutoModel.from_pretrained(folder, attn_implementation=attention, dtype=dtype)
-        encoder = model.encoder if model.config.model_type == "whisper" else model
+        encoder = (model.encoder if model.config.model_type == "whisper" else model).to(DEVICE)
         extractor = hf.AutoFeatureExtractor.from_pretrained(folder)
 
         @torch.no_grad()
         def embed(clip: Clip) -> np.ndarray:
-            inputs = extractor(audio.load(clip.audio), sampling_rate=audio.SAMPLE_RATE, return_tensors="pt")
-            layers = encoder(inputs[encoder.main_input_name].to(dtype), output_hidden_states=True).hidden_states
-            return np.stack([states[0, : round(50 * clip.duration)].float().mean(0) for states in layers])
+            inputs = extractor(
+                audio.load(clip.audio), sampling_rate=audio.SAMPLE_RATE, return_tensors="pt", device=DEVICE
+            )
+            layers = encoder(inputs[encoder.main_input_name].to(DEVICE, dtype), output_hidden_states=True).hidden_states
+            means = [states[0, : round(50 * clip.duration)].float().mean(0) for states in layers]
+            return torch.stack(means).cpu().numpy()
 
         vectors = [np.stack(list(map(embed, clips)), axis=1) for clips in languages]
         return [cosine_similarity(*pair).mean() for other in vectors for pair in zip(vectors[0], other, strict=True)][

@@ -15,6 +15,7 @@ from pathlib import Path
 import click
 import pandas as pd
 import psutil
+import torch
 
 from xfer_assets.asr.architecture import read_architecture
 from xfer_assets.asr.recogniser import Clip
@@ -26,7 +27,9 @@ from xfer_assets.store import Store
 from xfer_assets.study.estimate import operations_for
 from xfer_assets.study.reading import Filters
 
-CORES = len(os.sched_getaffinity(0))
+# The usual check would leave forked processes unable to use the GPU.
+os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+CORES, DEVICE = len(os.sched_getaffinity(0)), "cuda" if torch.cuda.is_available() else "cpu"
 PRELOADED = ("xfer_assets.asr.whisper", "xfer_assets.asr.wav2vec2")
 corpora_argument = click.argument("corpora", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 rounds_option = click.option(
@@ -53,13 +56,16 @@ precision_option = click.option("--precision", type=click.Choice(["bf16", "fp32"
 
 
 def timed(work: Callable[[], object]) -> tuple[object, dict]:
-    began = time.perf_counter()
-    return work(), {"seconds": time.perf_counter() - began}
+    finish_queued = torch.get_device_module(DEVICE).synchronize
+    finish_queued()
+    began, outcome, _ = time.perf_counter(), work(), finish_queued()
+    return outcome, {"seconds": time.perf_counter() - began}
 
 
 def _with_memory(contender: Callable[..., dict], *arguments: object) -> dict:
     sys.stdout = sys.stderr
-    return contender(*arguments) | {"peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9}
+    result = contender(*arguments) | {"peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9}
+    return result | ({"gpu_gb": torch.cuda.max_memory_reserved() / 1e9} if DEVICE == "cuda" else {})
 
 
 def apart(contender: Callable[..., dict], *arguments: object) -> dict:

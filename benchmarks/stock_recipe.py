@@ -1,6 +1,7 @@
 """Fine-tuning and decoding as Hugging Face's guides do them, with the settings that make them fastest."""
 
 import json
+import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,8 +17,10 @@ from xfer_assets.corpus import audio
 from xfer_assets.corpus.text import normalise
 from xfer_assets.study.training import Training
 
+# The usual check would leave forked processes unable to use the GPU.
+os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-DECODING_BATCH = 16
+DECODING_BATCH, CTC_DECODING_BATCH = (64, 16) if DEVICE == "cuda" else (16, 4)
 
 
 def _arguments(settings: Training, output: str, **more: object) -> hf.Seq2SeqTrainingArguments:
@@ -32,6 +35,8 @@ def _arguments(settings: Training, output: str, **more: object) -> hf.Seq2SeqTra
         optim="adamw_torch_fused",
         bf16=settings.precision == "bf16",
         use_cpu=DEVICE == "cpu",
+        tf32=(DEVICE == "cuda" and settings.precision == "bf16") or None,
+        logging_nan_inf_filter=False,
         remove_unused_columns=False,
         **usual | more,
     )
@@ -68,7 +73,7 @@ def whisper_trainer(
     def example(clip: Clip) -> dict:
         # The model puts the start token back when it shifts the labels.
         labels = processor.tokenizer(clip.text).input_ids[1:]
-        return {"input_features": _inputs(processor, [clip]).input_features[0], "labels": labels}
+        return {"input_features": _inputs(processor, [clip], device=DEVICE).input_features[0], "labels": labels}
 
     def collate(batch: list[dict]) -> dict:
         features = torch.stack([each["input_features"] for each in batch])
@@ -122,11 +127,11 @@ def ctc_trainer(folder: Path, clips: Sequence[Clip], settings: Training, method:
 def decode(model: hf.PreTrainedModel, processor: object, clips: Sequence[Clip], bf16: bool = False) -> list[str]:
     """Greedily, in batches of similar lengths."""
     order, written = sorted(clips, key=lambda clip: clip.duration), {}
-    size = DECODING_BATCH if model.can_generate() else 4
+    size = DECODING_BATCH if model.can_generate() else CTC_DECODING_BATCH
     with torch.no_grad(), torch.autocast(DEVICE, torch.bfloat16, enabled=bf16):
         for batch in (order[start : start + size] for start in range(0, len(order), size)):
             if model.can_generate():
-                features = _inputs(processor, batch).input_features.to(DEVICE)
+                features = _inputs(processor, batch, device=DEVICE).input_features.to(DEVICE)
                 tokens = model.eval().generate(features, max_new_tokens=token_budget(batch), num_beams=1)
             else:
                 tokens = model.eval()(**_inputs(processor, batch, padding=True).to(DEVICE)).logits.argmax(-1)

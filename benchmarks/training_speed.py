@@ -33,7 +33,7 @@ from xfer_assets.study.training import Training
 def ours(folder: Path, clips: Sequence[Clip], settings: Training, method: str) -> dict:
     accelerator, start = accelerator_for(settings.precision), Weights(folder)
     recogniser = load_recogniser(start, "sw", "compact", settings.bpe_dropout)
-    make_trainable(recogniser, clips, method, settings, start, folder.name)
+    make_trainable(recogniser, clips, method, settings, start, folder.name).module.to(accelerator.device)
 
     def train() -> None:
         descent = Descent(recogniser, clips, settings, settings.trials[0], 0, accelerator)

@@ -9,10 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoFeatureExtractor, AutoTokenizer
 
+from xfer_assets.asr import replays
 from xfer_assets.asr.frozen_front import FrozenFront
-from xfer_assets.asr.packing import PACKED_ATTENTION
+from xfer_assets.asr.packing import PACKED_ATTENTION, padding_bias
 from xfer_assets.asr.pretrained import load_pretrained, with_random_weights
 from xfer_assets.asr.recogniser import Clip, Hypothesis, Loss, Recogniser
 from xfer_assets.corpus import audio
@@ -142,11 +144,18 @@ class Ctc(Recogniser):
         self, layers: Sequence[torch.nn.Module], embedded: Sequence[torch.Tensor], layerdrop: float
     ) -> tuple[torch.Tensor, list[int]]:
         """The convolutions have seen each clip alone, so no norm has seen padding."""
-        hidden, frames = torch.cat(list(embedded), dim=1), [states.shape[1] for states in embedded]
-        for layer in layers:
-            if not (self.module.training and torch.rand([]) < layerdrop):
+        frames = [states.shape[1] for states in embedded]
+        kept = [layer for layer in layers if not (self.module.training and torch.rand([]) < layerdrop)]
+        if not replays.wants_fixed_shapes(self.module.device):
+            hidden = torch.cat(list(embedded), dim=1)
+            for layer in kept:
                 hidden = layer(hidden, frames=frames)
-        return hidden, frames
+            return hidden, frames
+        hidden = pad_sequence([states[0] for states in embedded], batch_first=True)
+        bias = padding_bias(hidden, torch.tensor(frames, device=hidden.device), None)
+        for layer in kept:
+            hidden = layer(hidden, attention_mask=bias)
+        return torch.cat([row[:count] for row, count in zip(hidden, frames, strict=True)])[None], frames
 
     def logits(self, clips: Sequence[Clip]) -> list[torch.Tensor]:
         head = getattr(self.module, self.head_name)
@@ -156,7 +165,7 @@ class Ctc(Recogniser):
         logits = self.logits(clips)
         labels = [[self._rows[symbol] for symbol in spell(clip.text)] for clip in clips]
         mean = functional.ctc_loss(
-            torch.nn.utils.rnn.pad_sequence(logits).float().log_softmax(dim=-1),
+            pad_sequence(logits).float().log_softmax(dim=-1),
             torch.tensor([row for rows in labels for row in rows], device=self.module.device),
             torch.tensor(list(map(len, logits))),
             torch.tensor(list(map(len, labels))),

@@ -45,6 +45,8 @@ def accelerator_for(precision: Precision = "auto") -> Accelerator:
     if torch.cuda.is_available():
         tensor_cores = "ieee" if precision == "fp32" else "tf32"
         torch.backends.cuda.matmul.fp32_precision = torch.backends.cudnn.fp32_precision = tensor_cores
+        # cuDNN's attention builds a plan for each new shape.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     # Accelerate keeps one precision per process, and experiments may differ in theirs.
     AcceleratorState._reset_state()
     return Accelerator(mixed_precision="bf16" if precision == "bf16" else "no")
@@ -52,7 +54,9 @@ def accelerator_for(precision: Precision = "auto") -> Accelerator:
 
 def operations_per_second(precision: Precision, trains: bool) -> float:
     """The rate of a matrix product as large as a batch's, at its best of a few tries."""
-    accelerator, rows, width = accelerator_for(precision), 2048, 1024
+    accelerator = accelerator_for(precision)
+    # A GPU finishes the smaller one before Python has asked for its result.
+    rows, width = (2048, 1024) if accelerator.device.type == "cpu" else (16384, 4096)
     dtype = torch.bfloat16 if accelerator.mixed_precision == "bf16" else torch.float32
     left, right = (torch.ones(size, width, dtype=dtype, device=accelerator.device) for size in (rows, width))
     product, seconds = right.__rmatmul__ if trains else FixedLinear(right), []

@@ -10,7 +10,7 @@ import torch
 from torch.nn import functional
 from transformers import AttentionInterface
 
-from xfer_assets.asr.kernels import can_use_onednn, dropout, linear, softmax
+from xfer_assets.asr.kernels import can_use_onednn, dropout, linear, softmax, working_type
 
 PACKED_ATTENTION = "xfer_packed"
 # Plain attention keeps its weights for the backward pass. This bounds them, at a 22 s window.
@@ -31,6 +31,15 @@ class Shared(NamedTuple):
     def bias_after(self, frames: int) -> torch.Tensor:
         """To add to the scores of a clip's frames and then of these. Those that the clip itself covers drop out."""
         return functional.pad(self.log_counts.masked_fill(self.positions < frames, -torch.inf), (frames, 0))
+
+
+def padding_bias(states: torch.Tensor, frames: torch.Tensor, shared: Shared | None) -> torch.Tensor:
+    """To add to the scores of each row's states, and then of the shared ones."""
+    ends = frames[:, None, None, None]
+    bias = torch.where(torch.arange(states.shape[1], device=states.device) < ends, 0, -torch.inf)
+    if shared:
+        bias = torch.cat([bias, torch.where(shared.positions < ends, -torch.inf, shared.log_counts)], dim=-1)
+    return bias.to(working_type(states))
 
 
 def _attend_one_head(
@@ -70,9 +79,9 @@ def _attend_within_clip(
 
 
 def _each_followed_by(clips: list[torch.Tensor], rows: torch.Tensor) -> list[torch.Tensor]:
-    heads, _, width = clips[0].shape
-    by_head = rows.view(-1, heads, width).transpose(0, 1)
-    return [torch.cat([clip, by_head], dim=1) for clip in clips]
+    *batch, heads, _, width = clips[0].shape
+    by_head = rows.view(-1, heads, width).transpose(0, 1).expand(*batch, -1, -1, -1)
+    return [torch.cat([clip, by_head], dim=-2) for clip in clips]
 
 
 def _attend(
@@ -89,9 +98,15 @@ def _attend(
     shared: Shared | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
-    """`frames` and `tokens` are the clips' lengths. Without them, this is a decoding step over a batch."""
+    """`frames` and `tokens` are the clips' lengths. Without them, this is a padded batch or a decoding step."""
     if frames is None:
-        attended = functional.scaled_dot_product_attention(query, key, value, attention_mask, scale=scaling)
+        if shared and not module.is_causal:
+            (key,) = _each_followed_by([key], module.k_proj(shared.states))
+            (value,) = _each_followed_by([value], module.v_proj(shared.states))
+        causal = module.is_causal and query.shape[2] > 1
+        attended = functional.scaled_dot_product_attention(
+            query, key, value, attention_mask, dropout, causal, scale=scaling
+        )
         return attended.transpose(1, 2), None
     query_lengths = tokens or frames
     key_lengths = query_lengths if module.is_causal else frames

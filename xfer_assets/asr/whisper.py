@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from transformers import WhisperForConditionalGeneration
 
-from xfer_assets.asr import bpe
+from xfer_assets.asr import bpe, replays
 from xfer_assets.asr.architecture import FRAMES_PER_SECOND
 from xfer_assets.asr.frozen_front import FrozenFront
 from xfer_assets.asr.kernels import FixedLinear, cross_entropy, working_type
 from xfer_assets.asr.loops import length_never_repeated, without_loops
 from xfer_assets.asr.packing import PACKED_ATTENTION, Shared
 from xfer_assets.asr.pretrained import load_pretrained, with_random_weights
-from xfer_assets.asr.recogniser import Clip, Hypothesis, Loss, Recogniser
+from xfer_assets.asr.recogniser import Clip, Hypothesis, Loss, PaddedLoss, Recogniser
 from xfer_assets.asr.whisper_packing import (
     Silence,
     convert_once_after_norms,
@@ -27,6 +27,7 @@ from xfer_assets.asr.whisper_packing import (
     run_layers,
     teacher_force,
 )
+from xfer_assets.asr.whisper_padding import NO_TARGET, encode_padded, pad_spectrograms, pad_tokens, teacher_force_padded
 from xfer_assets.asr.whisper_search import greedy_search
 from xfer_assets.asr.whisper_silence import summarise_silence, two_syllables
 from xfer_assets.asr.whisper_tokens import characters_in_token, processor_in, text_tokens
@@ -60,7 +61,7 @@ class Whisper(Recogniser):
         module, _ = load_pretrained(WhisperForConditionalGeneration, folder, attn_implementation=PACKED_ATTENTION)
         self.module = with_random_weights(module) if scratch else module
         self.processor = processor_in(folder)
-        self.tokenizer, self._front = self.processor.tokenizer, FrozenFront()
+        self.tokenizer, self._front, self._mels = self.processor.tokenizer, FrozenFront(), FrozenFront()
         self.language_token, self.window, self.bpe_dropout = language_token, window, bpe_dropout
         self._kept_silence: Silence = ()
         self.end: int = self.tokenizer.convert_tokens_to_ids("<|endoftext|>")
@@ -128,21 +129,25 @@ class Whisper(Recogniser):
             else [*trains, True].index(True)
         )
 
+    def _frames(self, clip: Clip) -> int:
+        return window_seconds(clip.duration, self.window) * FRAMES_PER_SECOND
+
+    def _mel(self, clip: Clip) -> torch.Tensor:
+        # Where silence follows, the convolutions must not take the last frame for the window's end.
+        frames = self._frames(clip) + (self.window == "compact")
+        return self.features(audio.load(clip.audio), frames / FRAMES_PER_SECOND)
+
     def encode(self, clips: Sequence[Clip], silence: Silence) -> tuple[torch.Tensor, list[int]]:
         """States of shape (1, all frames, width), and each clip's frames."""
         encoder, device, trains = self.module.model.encoder, self.module.device, self.module.training
-        frames = {clip: window_seconds(clip.duration, self.window) * FRAMES_PER_SECOND for clip in clips}
         frozen = self._frozen_layers if trains else 0
 
-        def mel(clip: Clip) -> torch.Tensor:
-            # Where silence follows, the convolutions must not take the last frame for the window's end.
-            return self.features(audio.load(clip.audio), (frames[clip] + bool(silence[0])) / FRAMES_PER_SECOND)
-
         def through_frozen_layers(clip: Clip) -> torch.Tensor:
-            hidden = embed(encoder, convolve(encoder, [mel(clip)], [frames[clip]]), [frames[clip]])
-            return run_layers(encoder, hidden, [frames[clip]], silence, slice(frozen))
+            frames = [self._frames(clip)]
+            hidden = embed(encoder, convolve(encoder, [self._mel(clip)], frames), frames)
+            return run_layers(encoder, hidden, frames, silence, slice(frozen))
 
-        front, counts = through_frozen_layers if frozen else mel, [frames[clip] for clip in clips]
+        front, counts = through_frozen_layers if frozen else self._mel, list(map(self._frames, clips))
         fronts = [self._front.of(clip, front, device) if trains else front(clip) for clip in clips]
         hidden = torch.cat(fronts, dim=1) if frozen else embed(encoder, convolve(encoder, fronts, counts), counts)
         return encoder.layer_norm(run_layers(encoder, hidden, counts, silence, slice(frozen, None))), counts
@@ -156,6 +161,34 @@ class Whisper(Recogniser):
         targets = torch.tensor([token for tokens in labels for token in tokens], device=logits.device)
         return Loss(cross_entropy(logits, targets), len(targets))
 
+    def padded_loss(self, clips: Sequence[Clip], rows: int) -> PaddedLoss:
+        device, labels = self.module.device, [self.labels(clip.text, self.bpe_dropout) for clip in clips]
+        mels = [self._mels.of(clip, self._mel, device) for clip in clips]
+        sound = pad_spectrograms(mels, list(map(self._frames, clips)), rows)
+        tokens = pad_tokens(self.prefix, labels, rows, self.module.config.max_target_positions).to(device)
+        silence = [torch.stack(part) for part in zip(*filter(None, self._kept_silence or self.silence()), strict=True)]
+        return PaddedLoss(self._padded_mean, [*sound, *tokens, *silence], sum(map(len, labels)))
+
+    def _padded_mean(self, *tensors: torch.Tensor) -> torch.Tensor:
+        model, (mels, frames, ids, targets, *stacked) = self.module.model, tensors
+        silence = list(map(Shared, *stacked)) if stacked else self.silence()
+        encoded = encode_padded(model.encoder, mels, frames, silence)
+        logits = self.module.proj_out(teacher_force_padded(model.decoder, ids, encoded, frames, silence[-1]))
+        return torch.nn.functional.cross_entropy(
+            logits.flatten(0, 1).float(), targets.flatten(), ignore_index=NO_TARGET
+        )
+
+    def _encode_each(self, clips: Sequence[Clip], silence: Silence) -> Iterator[torch.Tensor]:
+        if replays.wants_fixed_shapes(self.module.device):
+            frames = list(map(self._frames, clips))
+            sound = pad_spectrograms(list(map(self._mel, clips)), frames, len(clips))
+            states = encode_padded(self.module.model.encoder, *sound, silence)
+            yield from (row[:count] for row, count in zip(states.to(working_type(states)), frames, strict=True))
+            return
+        for start in range(0, len(clips), ENCODING_BATCH):
+            states, frames = self.encode(clips[start : start + ENCODING_BATCH], silence)
+            yield from states[0].to(working_type(states)).split(frames)
+
     def decode(self, clips: Sequence[Clip]) -> Iterator[tuple[int, Hypothesis]]:
         # Only control tokens and timestamps follow end-of-text. No text token is ever suppressed.
         projection = FixedLinear(self.module.proj_out.weight[: self.end + 1])
@@ -163,15 +196,11 @@ class Whisper(Recogniser):
         by_duration = iter(sorted(range(len(clips)), key=lambda index: clips[index].duration))
         while indices := list(islice(by_duration, DECODING_BATCH)):
             batch = [clips[index] for index in indices]
-            encoded: tuple[torch.Tensor, ...] = ()
-            for start in range(0, len(batch), ENCODING_BATCH):
-                states, frames = self.encode(batch[start : start + ENCODING_BATCH], silence)
-                encoded += states[0].to(working_type(states)).split(frames)
             budgets = [int(clip.duration * MAX_CHARACTERS_PER_SECOND) + SPARE_CHARACTERS for clip in batch]
             found = greedy_search(
                 self.module.model.decoder,
                 projection,
-                encoded,
+                tuple(self._encode_each(batch, silence)),
                 silence[-1],
                 self.prefix,
                 characters_in_token(self.tokenizer, self.end),

@@ -15,12 +15,12 @@ Silence = Sequence[Shared | None]
 TOKEN_MULTIPLE = 8
 
 
+def activated(layer: torch.nn.Conv1d, windows: torch.Tensor) -> torch.Tensor:
+    return functional.gelu(linear(windows, layer.weight.mT.flatten(1), layer.bias))
+
+
 def convolve(encoder: WhisperEncoder, mels: Sequence[torch.Tensor], frames: list[int]) -> torch.Tensor:
     """Of shape (all frames, width), from spectrograms of shape (time, bands). Two products serve all the clips."""
-
-    def activated(layer: torch.nn.Conv1d, windows: torch.Tensor) -> torch.Tensor:
-        return functional.gelu(linear(windows, layer.weight.mT.flatten(1), layer.bias))
-
     triples = [windows_of(mel, encoder.conv1)[: 2 * count] for mel, count in zip(mels, frames, strict=True)]
     # The second convolution has a stride of two, so each frame sees a pair and the end of its clip's pair before.
     pairs = activated(encoder.conv1, torch.cat(triples)).view(sum(frames), -1)
