@@ -42,7 +42,9 @@ MAX_CHARACTERS_PER_SECOND = 30
 SPARE_CHARACTERS = 30
 # Far more than 448 tokens hold. It spares merging a whole document that was pasted into one cell.
 MAX_TEXT_CHARACTERS = 4000
-DECODING_BATCH = 32
+DECODING_BATCH, MAX_GPU_DECODING_BATCH = 32, 128
+# For the decoder's keys and values. A training that validates keeps its own memory meanwhile.
+SHARE_OF_GPU_MEMORY = 0.15
 # Few enough for the activations to stay in the processor's cache.
 ENCODING_BATCH = 4
 
@@ -189,12 +191,21 @@ class Whisper(Recogniser):
             states, frames = self.encode(clips[start : start + ENCODING_BATCH], silence)
             yield from states[0].to(working_type(states)).split(frames)
 
+    def _decoding_batch(self, clips: Sequence[Clip]) -> int:
+        device, config = self.module.device, self.module.config
+        if device.type != "cuda":
+            return DECODING_BATCH
+        places = config.max_target_positions + max(map(self._frames, clips), default=0)
+        bytes_in_row = 2 * config.decoder_layers * places * config.d_model * torch.float32.itemsize
+        rows = SHARE_OF_GPU_MEMORY * torch.cuda.get_device_properties(device).total_memory / bytes_in_row
+        return min(math.ceil(rows), MAX_GPU_DECODING_BATCH)
+
     def decode(self, clips: Sequence[Clip]) -> Iterator[tuple[int, Hypothesis]]:
         # Only control tokens and timestamps follow end-of-text. No text token is ever suppressed.
         projection = FixedLinear(self.module.proj_out.weight[: self.end + 1])
-        silence = self.silence()
+        silence, size = self.silence(), self._decoding_batch(clips)
         by_duration = iter(sorted(range(len(clips)), key=lambda index: clips[index].duration))
-        while indices := list(islice(by_duration, DECODING_BATCH)):
+        while indices := list(islice(by_duration, size)):
             batch = [clips[index] for index in indices]
             budgets = [int(clip.duration * MAX_CHARACTERS_PER_SECOND) + SPARE_CHARACTERS for clip in batch]
             found = greedy_search(
