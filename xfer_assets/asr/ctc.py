@@ -12,7 +12,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoFeatureExtractor, AutoTokenizer
 
-from xfer_assets.asr import replays
+from xfer_assets.asr import packing
 from xfer_assets.asr.frozen_front import FrozenFront
 from xfer_assets.asr.packing import PACKED_ATTENTION, padding_bias
 from xfer_assets.asr.pretrained import load_pretrained, with_random_weights
@@ -146,16 +146,16 @@ class Ctc(Recogniser):
         """The convolutions have seen each clip alone, so no norm has seen padding."""
         frames = [states.shape[1] for states in embedded]
         kept = [layer for layer in layers if not (self.module.training and torch.rand([]) < layerdrop)]
-        if not replays.wants_fixed_shapes(self.module.device):
+        if not packing.prefers_padding(self.module.device):
             hidden = torch.cat(list(embedded), dim=1)
             for layer in kept:
                 hidden = layer(hidden, frames=frames)
             return hidden, frames
         hidden = pad_sequence([states[0] for states in embedded], batch_first=True)
-        bias = padding_bias(hidden, torch.tensor(frames, device=hidden.device), None)
+        bias = padding_bias(hidden, frames)
         for layer in kept:
             hidden = layer(hidden, attention_mask=bias)
-        return torch.cat([row[:count] for row, count in zip(hidden, frames, strict=True)])[None], frames
+        return torch.cat(packing.unpadded(hidden, frames))[None], frames
 
     def logits(self, clips: Sequence[Clip]) -> list[torch.Tensor]:
         head = getattr(self.module, self.head_name)

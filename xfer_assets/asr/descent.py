@@ -2,8 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,9 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 from transformers import get_scheduler
 
-from xfer_assets.asr import replays
 from xfer_assets.asr.kernels import prepare_to_train
 from xfer_assets.asr.mixed_adamw import MixedAdamW
-from xfer_assets.asr.recogniser import Clip, Loss, Recogniser
+from xfer_assets.asr.recogniser import Clip, Recogniser
 from xfer_assets.study.training import Training, Trial
 
 MAX_GRADIENT_NORM = 1.0
@@ -74,7 +72,6 @@ class Descent:
             settings.schedule, self._optimizer, int(settings.warmup * self.steps), self.steps
         )
         self._derived: Sequence[Any] = ()
-        self._pads, self._replay = replays.wants_fixed_shapes(accelerator.device), replays.Replays()
         self._shuffler, self._shuffles, self._order = np.random.default_rng(seed), 0, np.empty(0, int)
 
     def _batch(self) -> list[Clip]:
@@ -85,61 +82,41 @@ class Descent:
         size = self._settings.clips_in_step
         return [self._clips[index] for index in self._order[position * size : (position + 1) * size]]
 
-    def _backward(
-        self, mean_of: Callable[..., torch.Tensor], share: torch.Tensor, *tensors: torch.Tensor
-    ) -> torch.Tensor:
-        with self._accelerator.autocast():
-            mean = mean_of(*tensors)
-        self._accelerator.backward(mean * share)
-        return mean.detach()
-
-    def _add_gradient(self, clips: Sequence[Clip], first_count: int | None) -> Loss:
-        """Passes count by their tokens, so the gradient is that of the whole batch. The total is known only later."""
-        rows = min(self._settings.clips_in_pass, self._settings.clips_in_step)
-        if self._pads and (padded := self._recogniser.padded_loss(clips, rows)):
-            backward, count = partial(self._backward, padded.mean_of), padded.weight
-            inputs = torch.full((), count / (first_count or count), device=self._accelerator.device), *padded.tensors
-            # Checkpointing reads the random state, which cannot be recorded. Its large models keep a GPU busy anyway.
-            is_eager = self._settings.gradient_checkpointing
-            return Loss(backward(*inputs) if is_eager else self._replay(backward, *inputs), count)
-        with self._accelerator.autocast():
-            mean, count = self._recogniser.loss(clips)
-        self._accelerator.backward(mean * (count / (first_count or count)))
-        return Loss(mean.detach(), count)
-
-    def _find_gradient(self) -> list[Loss]:
-        """Of the batch's loss, whose parts are returned."""
-        if not self._recogniser.module.training:
-            self._recogniser.module.train()
+    def _find_gradient(self) -> float:
+        """Of the batch's loss, which is returned."""
+        self._recogniser.module.train()
         if self.step % DERIVE_EVERY == 0:
             with self._accelerator.autocast():
                 self._derived = self._recogniser.derive()
             self._recogniser.rely_on(self._derived)
         batch, size = self._batch(), self._settings.clips_in_pass
-        passes = list[Loss]()
+        means, counts = [], []
         for start in range(0, len(batch), size):
-            passes.append(self._add_gradient(batch[start : start + size], passes[0].weight if passes else None))
-        if len(passes) > 1:
+            with self._accelerator.autocast():
+                mean, count = self._recogniser.loss(batch[start : start + size])
+            means.append(mean.detach())
+            counts.append(count)
+            # Passes count by their tokens, so the gradient is that of the whole batch. The total is known only later.
+            self._accelerator.backward(mean * (count / counts[0]))
+        if len(counts) > 1:
             gradients = [weight.grad for weight in self._weights if weight.grad is not None]
-            torch._foreach_mul_(gradients, passes[0].weight / sum(each.weight for each in passes))
-        return passes
+            torch._foreach_mul_(gradients, counts[0] / sum(counts))
+        return float(np.average(torch.stack(means).tolist(), weights=counts))
 
     def take_step(self) -> float:
-        """The batch's loss, or infinity if that or its gradient is not finite. The weights are then of no use."""
+        """The batch's loss, or infinity if that or its gradient is not finite."""
         if isinstance(self._optimizer, MixedAdamW):
             with self._optimizer.copies_in_place():
-                passes, norm = self._find_gradient(), self._optimizer.clip(MAX_GRADIENT_NORM)
+                loss, norm = self._find_gradient(), self._optimizer.clip(MAX_GRADIENT_NORM)
         else:
-            passes, norm = self._find_gradient(), torch.nn.utils.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM)
+            loss, norm = self._find_gradient(), self._accelerator.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM)
+        if not math.isfinite(loss + float(norm)):
+            return math.inf
         self._optimizer.step()
         self._schedule.step()
-        # A recording adds to the very tensors that it first found.
-        self._optimizer.zero_grad(set_to_none=not self._replay.has_run)
+        self._optimizer.zero_grad()
         self.step += 1
-        # Only now, because reading a value waits for the GPU.
-        means, counts = zip(*passes, strict=True)
-        loss = float(np.average(torch.stack(means).tolist(), weights=counts))
-        return loss if math.isfinite(loss + float(norm)) else math.inf
+        return loss
 
     def state(self) -> dict[str, Any]:
         """Only tensors and plain values, which the weights-only loader reads."""

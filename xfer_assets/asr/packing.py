@@ -33,9 +33,18 @@ class Shared(NamedTuple):
         return functional.pad(self.log_counts.masked_fill(self.positions < frames, -torch.inf), (frames, 0))
 
 
-def padding_bias(states: torch.Tensor, frames: torch.Tensor, shared: Shared | None) -> torch.Tensor:
+def prefers_padding(device: torch.device) -> bool:
+    """A GPU waits for Python to launch each operation, and attention clip by clip doubles their number."""
+    return device.type != "cpu"
+
+
+def unpadded(states: torch.Tensor, lengths: list[int]) -> list[torch.Tensor]:
+    return [row[:length] for row, length in zip(states, lengths, strict=True)]
+
+
+def padding_bias(states: torch.Tensor, frames: list[int], shared: Shared | None = None) -> torch.Tensor:
     """To add to the scores of each row's states, and then of the shared ones."""
-    ends = frames[:, None, None, None]
+    ends = torch.tensor(frames).to(states.device, non_blocking=True)[:, None, None, None]
     bias = torch.where(torch.arange(states.shape[1], device=states.device) < ends, 0, -torch.inf)
     if shared:
         bias = torch.cat([bias, torch.where(shared.positions < ends, -torch.inf, shared.log_counts)], dim=-1)

@@ -1,7 +1,7 @@
 """What the training loop and the decoder need from a model family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -27,14 +27,6 @@ class Loss(NamedTuple):
     mean: "torch.Tensor"
     weight: int
     """How many tokens or clips it is the mean of."""
-
-
-class PaddedLoss(NamedTuple):
-    """A `Loss` that is still to be computed, from tensors alone."""
-
-    mean_of: Callable[..., "torch.Tensor"]
-    tensors: list["torch.Tensor"]
-    weight: int
 
 
 class Weights(NamedTuple):
@@ -74,10 +66,6 @@ class Recogniser(ABC):
 
     @abstractmethod
     def loss(self, clips: Sequence[Clip]) -> Loss: ...
-
-    def padded_loss(self, clips: Sequence[Clip], rows: int) -> PaddedLoss | None:
-        """The same loss in one of a few shapes, in a family that a GPU can replay."""
-        return None
 
     @abstractmethod
     def decode(self, clips: Sequence[Clip]) -> Iterator[tuple[int, Hypothesis]]:

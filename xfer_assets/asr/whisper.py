@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from transformers import WhisperForConditionalGeneration
 
-from xfer_assets.asr import bpe, replays
+from xfer_assets.asr import bpe, packing
 from xfer_assets.asr.architecture import FRAMES_PER_SECOND
 from xfer_assets.asr.frozen_front import FrozenFront
 from xfer_assets.asr.kernels import FixedLinear, cross_entropy, working_type
 from xfer_assets.asr.loops import length_never_repeated, without_loops
 from xfer_assets.asr.packing import PACKED_ATTENTION, Shared
 from xfer_assets.asr.pretrained import load_pretrained, with_random_weights
-from xfer_assets.asr.recogniser import Clip, Hypothesis, Loss, PaddedLoss, Recogniser
+from xfer_assets.asr.recogniser import Clip, Hypothesis, Loss, Recogniser
 from xfer_assets.asr.whisper_packing import (
     Silence,
     convert_once_after_norms,
@@ -27,7 +27,7 @@ from xfer_assets.asr.whisper_packing import (
     run_layers,
     teacher_force,
 )
-from xfer_assets.asr.whisper_padding import NO_TARGET, encode_padded, pad_spectrograms, pad_tokens, teacher_force_padded
+from xfer_assets.asr.whisper_padding import encode_padded, teacher_force_padded
 from xfer_assets.asr.whisper_search import greedy_search
 from xfer_assets.asr.whisper_silence import summarise_silence, two_syllables
 from xfer_assets.asr.whisper_tokens import characters_in_token, processor_in, text_tokens
@@ -157,35 +157,22 @@ class Whisper(Recogniser):
     def loss(self, clips: Sequence[Clip]) -> Loss:
         labels = [self.labels(clip.text, self.bpe_dropout) for clip in clips]
         inputs = [self.prefix + tokens[:-1] for tokens in labels]
-        silence = self._kept_silence or self.silence()
-        states = teacher_force(self.module.model.decoder, inputs, *self.encode(clips, silence), silence[-1])
+        model, device, silence = self.module.model, self.module.device, self._kept_silence or self.silence()
+        if packing.prefers_padding(device):
+            mels, frames = [self._mels.of(clip, self._mel, device) for clip in clips], list(map(self._frames, clips))
+            encoded = encode_padded(model.encoder, mels, frames, silence)
+            states = teacher_force_padded(model.decoder, inputs, encoded, frames, silence[-1])
+        else:
+            states = teacher_force(model.decoder, inputs, *self.encode(clips, silence), silence[-1])
         logits = self.module.proj_out(torch.cat([clip[len(self.prefix) - 1 :] for clip in states]))
         targets = torch.tensor([token for tokens in labels for token in tokens], device=logits.device)
         return Loss(cross_entropy(logits, targets), len(targets))
 
-    def padded_loss(self, clips: Sequence[Clip], rows: int) -> PaddedLoss:
-        device, labels = self.module.device, [self.labels(clip.text, self.bpe_dropout) for clip in clips]
-        mels = [self._mels.of(clip, self._mel, device) for clip in clips]
-        sound = pad_spectrograms(mels, list(map(self._frames, clips)), rows)
-        tokens = pad_tokens(self.prefix, labels, rows, self.module.config.max_target_positions).to(device)
-        silence = [torch.stack(part) for part in zip(*filter(None, self._kept_silence or self.silence()), strict=True)]
-        return PaddedLoss(self._padded_mean, [*sound, *tokens, *silence], sum(map(len, labels)))
-
-    def _padded_mean(self, *tensors: torch.Tensor) -> torch.Tensor:
-        model, (mels, frames, ids, targets, *stacked) = self.module.model, tensors
-        silence = list(map(Shared, *stacked)) if stacked else self.silence()
-        encoded = encode_padded(model.encoder, mels, frames, silence)
-        logits = self.module.proj_out(teacher_force_padded(model.decoder, ids, encoded, frames, silence[-1]))
-        return torch.nn.functional.cross_entropy(
-            logits.flatten(0, 1).float(), targets.flatten(), ignore_index=NO_TARGET
-        )
-
     def _encode_each(self, clips: Sequence[Clip], silence: Silence) -> Iterator[torch.Tensor]:
-        if replays.wants_fixed_shapes(self.module.device):
+        if packing.prefers_padding(self.module.device):
             frames = list(map(self._frames, clips))
-            sound = pad_spectrograms(list(map(self._mel, clips)), frames, len(clips))
-            states = encode_padded(self.module.model.encoder, *sound, silence)
-            yield from (row[:count] for row, count in zip(states.to(working_type(states)), frames, strict=True))
+            states = encode_padded(self.module.model.encoder, list(map(self._mel, clips)), frames, silence)
+            yield from packing.unpadded(states.to(working_type(states)), frames)
             return
         for start in range(0, len(clips), ENCODING_BATCH):
             states, frames = self.encode(clips[start : start + ENCODING_BATCH], silence)

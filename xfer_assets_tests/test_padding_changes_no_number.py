@@ -1,9 +1,9 @@
-"""A GPU takes padded batches, and replays recordings of them. The padding is tested anywhere, and the rest on a GPU."""
+"""A GPU is given padded batches, and a CPU packed ones. Here both run on whichever device there is."""
 
 import pytest
 import torch
 
-from xfer_assets.asr import replays
+from xfer_assets.asr import packing
 from xfer_assets.asr.architecture import read_architecture
 from xfer_assets.asr.decoding import transcribe
 from xfer_assets.asr.descent import trainable
@@ -15,14 +15,12 @@ from xfer_assets.study.training import Training
 from xfer_assets_tests import small_models
 from xfer_assets_tests.making import descend, write_tones
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
-
 
 @pytest.fixture
 def packed_and_padded(monkeypatch):
     def both(work):
         for pads in False, True:
-            monkeypatch.setattr(replays, "wants_fixed_shapes", lambda _, pads=pads: pads)
+            monkeypatch.setattr(packing, "prefers_padding", lambda _, pads=pads: pads)
             torch.manual_seed(0)
             yield work()
 
@@ -37,7 +35,7 @@ def lively_whisper(whisper_tiny, tmp_path_factory):
 
 @pytest.fixture
 def uneven(spoken, tmp_path):
-    """Five clips, of which one needs more frames and tokens than the smallest shape has."""
+    """Five clips, of which one is so long that the others are mostly padding."""
     return [*spoken, write_tones(tmp_path / "long.wav", "ikua tm|b" * 9)]
 
 
@@ -80,16 +78,3 @@ def test_ctc_logits_are_alike(small, family, uneven, packed_and_padded):
     model.learn_to_spell([clip.text for clip in uneven])
     with inference(model.module, accelerator_for("fp32").device):
         torch.testing.assert_close(*packed_and_padded(lambda: model.logits(uneven)), rtol=1e-4, atol=1e-5)
-
-
-@needs_gpu
-def test_a_replay_reads_new_inputs_without_running_python_again():
-    replay, calls = replays.Replays(), []
-
-    def double(values):
-        calls.append(len(values))
-        return 2 * values
-
-    inputs = [torch.rand(size, device="cuda") for size in (8, 8, 4, 8, 4, 8)]
-    torch.testing.assert_close([replay(double, each) for each in inputs], [2 * each for each in inputs])
-    assert calls == [8, 8, 4]
