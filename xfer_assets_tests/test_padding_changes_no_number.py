@@ -1,5 +1,7 @@
 """A GPU is given padded batches, and a CPU packed ones. Here both run on whichever device there is."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -78,3 +80,12 @@ def test_ctc_logits_are_alike(small, family, uneven, packed_and_padded):
     model.learn_to_spell([clip.text for clip in uneven])
     with inference(model.module, accelerator_for("fp32").device):
         torch.testing.assert_close(*packed_and_padded(lambda: model.logits(uneven)), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize(("card_bytes", "rows"), [(1, 1), (32e6, 10), (80e9, 128)])
+def test_a_gpu_decodes_as_many_clips_as_fit(lively_whisper, spoken, card_bytes, rows, monkeypatch):
+    """A row's keys and values take 2 × 2 layers × (448 + 1,500) places × 16 values × 4 bytes, or 0.5 MB."""
+    model = load_recogniser(Weights(lively_whisper), "sw", 30)
+    monkeypatch.setattr(type(model.module), "device", torch.device("cuda"))
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=card_bytes))
+    assert model._decoding_batch(spoken) == rows

@@ -34,7 +34,7 @@ class Shared(NamedTuple):
 
 
 def prefers_padding(device: torch.device) -> bool:
-    """A GPU waits for Python to launch each operation, and attention clip by clip doubles their number."""
+    """A GPU waits for Python to launch each operation, and attention clip by clip takes many more."""
     return device.type != "cpu"
 
 

@@ -1,4 +1,4 @@
-"""Whisper's own layers, run on a padded batch. It gives the numbers of `whisper_packing` in fewer, larger operations."""
+"""Whisper's own layers, run on a padded batch. It gives `whisper_packing`'s numbers in fewer operations."""
 
 from collections.abc import Sequence
 
