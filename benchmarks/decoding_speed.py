@@ -13,9 +13,9 @@ import click
 import numpy as np
 import stock_recipe
 import transformers as hf
+from device import DEVICE
 from measuring import (
     CORES,
-    DEVICE,
     alone_option,
     corpora_argument,
     in_turn,

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 import torch
 import transformers as hf
+from device import DEVICE
 from measuring import (
-    DEVICE,
     alone_option,
     corpora_argument,
     fastest_precision,

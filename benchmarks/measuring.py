@@ -16,6 +16,7 @@ import click
 import pandas as pd
 import psutil
 import torch
+from device import DEVICE
 
 from xfer_assets.asr.architecture import read_architecture
 from xfer_assets.asr.recogniser import Clip
@@ -27,9 +28,7 @@ from xfer_assets.store import Store
 from xfer_assets.study.estimate import operations_for
 from xfer_assets.study.reading import Filters
 
-# The usual check would leave forked processes unable to use the GPU.
-os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-CORES, DEVICE = len(os.sched_getaffinity(0)), "cuda" if torch.cuda.is_available() else "cpu"
+CORES = len(os.sched_getaffinity(0))
 PRELOADED = ("xfer_assets.asr.whisper", "xfer_assets.asr.wav2vec2")
 corpora_argument = click.argument("corpora", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 rounds_option = click.option(

@@ -41,16 +41,14 @@ def operations_in(module: torch.nn.Module, loss: Callable[[], torch.Tensor]) -> 
 @click.option("--model", default="openai/whisper-tiny")
 def main(corpus: Path, model: str) -> None:
     start, clips = Weights(fetch_model(model)), sample_clips(corpus, 8)
-    size = read_architecture(start.model)
-    settings = Training(precision="fp32").for_volume(1, "full", size)
+    settings = Training(precision="fp32").for_volume(1, "full", read_architecture(start.model))
     ours = make_trainable(load_recogniser(start, "sw", "compact"), clips, "full", settings, start, model)
     ours.rely_on(ours.derive())
     for name, pads in ("packed", False), ("padded", True):
         with patch("xfer_assets.asr.packing.prefers_padding", return_value=pads):
             print(name, operations_in(ours.module, lambda: ours.loss(clips).mean))
-    make = stock_recipe.whisper_trainer if size.is_whisper else stock_recipe.ctc_trainer
     with tempfile.TemporaryDirectory() as output:
-        trainer = make(start.model, clips, settings, "full", output)
+        trainer = stock_recipe.trainer_for(start.model, clips, settings, "full", output)
     batch = trainer.data_collator(trainer.train_dataset)
     print("stock", operations_in(stock := trainer.model.cpu(), lambda: stock(**batch).loss))
 

@@ -1,7 +1,6 @@
 """Fine-tuning and decoding as Hugging Face's guides do them, with the settings that make them fastest."""
 
 import json
-import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,17 +8,16 @@ from pathlib import Path
 import jiwer
 import torch
 import transformers as hf
+from device import DEVICE
 from peft import LoraConfig, get_peft_model
 
+from xfer_assets.asr.architecture import read_architecture
 from xfer_assets.asr.ctc import spell
 from xfer_assets.asr.recogniser import Clip
 from xfer_assets.corpus import audio
 from xfer_assets.corpus.text import normalise
 from xfer_assets.study.training import Training
 
-# The usual check would leave forked processes unable to use the GPU.
-os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 DECODING_BATCH, CTC_DECODING_BATCH = (64, 16) if DEVICE == "cuda" else (16, 4)
 
 
@@ -122,6 +120,11 @@ def ctc_trainer(folder: Path, clips: Sequence[Clip], settings: Training, method:
 
     arguments = _arguments(settings, output, train_sampling_strategy="group_by_length")
     return hf.Trainer(model, arguments, collate, examples, processing_class=extractor)
+
+
+def trainer_for(folder: Path, clips: Sequence[Clip], settings: Training, method: str, output: str) -> hf.Trainer:
+    make = whisper_trainer if read_architecture(folder).is_whisper else ctc_trainer
+    return make(folder, clips, settings, method, output)
 
 
 def decode(model: hf.PreTrainedModel, processor: object, clips: Sequence[Clip], bf16: bool = False) -> list[str]:

@@ -46,9 +46,8 @@ def ours(folder: Path, clips: Sequence[Clip], settings: Training, method: str) -
 
 
 def stock(folder: Path, *job: object) -> dict:
-    make = stock_recipe.whisper_trainer if read_architecture(folder).is_whisper else stock_recipe.ctc_trainer
     with tempfile.TemporaryDirectory() as output:
-        return timed(make(folder, *job, output).train)[1]
+        return timed(stock_recipe.trainer_for(folder, *job, output).train)[1]
 
 
 @click.command(help=__doc__)
